@@ -1,0 +1,22 @@
+"""Study discourse with language-model surprisal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from inasmuch.classifier import classify
+    from inasmuch.masked import MaskScorer
+    from inasmuch.studies.slots import rank_connectives
+    from inasmuch.surprisal import Scorer
+
+__version__ = "0.1.0"
+__all__ = ["MaskScorer", "Scorer", "classify", "rank_connectives"]
+
+# Imported on first use: torch takes seconds to load, and neither the analyses nor `--help` need it.
+_HOMES = {"MaskScorer": "masked", "Scorer": "surprisal", "classify": "classifier", "rank_connectives": "studies.slots"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'inasmuch' has no attribute {name!r}")
+    return getattr(import_module(f"inasmuch.{_HOMES[name]}"), name)

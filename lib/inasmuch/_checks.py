@@ -1,0 +1,92 @@
+"""Collect everything that is wrong with a table, so that it is reported together and before a model loads."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from inasmuch.errors import InputError, warn
+
+MAX_ITEM = 20_000  # characters in a cell of a study's items
+LONG_ITEM = 3_500  # about GPT-2's window of 1,024 tokens
+_SHOWN = 50
+# Spelling shows the sound only so far: a "u", "eu" or "one" may open with a consonant, and an "h" may be silent.
+_ARTICLE = re.compile(
+    r"(?:\ba|(?:^|(?<=[.!?] ))A) (?!eu|ewe|on[ec]|u[bcfkrstv][aeiou]|uni|unan|and\b|or\b|is\b)[aeiou][a-z]+"
+    r"|\b[Aa] (?:hour|honest|hono|heir)[a-z]*"
+    r"|\b[Aa]n (?!hour|honest|hono|heir|herb|histor)[b-df-hj-np-tv-z][aeiouyhlrcptwkmn][a-z]+"
+)
+
+
+class Problems:
+    """Errors stop the run; doubts are a warning. `table` is the table with its cells trimmed."""
+
+    def __init__(self, table: pd.DataFrame, english: bool = True) -> None:
+        self.source = table.attrs["source"].name
+        self._raw, self._english = table, english
+        self.table = table.apply(lambda column: column.str.strip())
+        self.table.attrs = dict(table.attrs)
+        self._found: list[tuple[int, bool, str]] = []
+
+    def error(self, rows: Any, message: str) -> None:
+        """`rows` is one row number or several."""
+        self._found += [(row, True, message) for row in (rows if isinstance(rows, Iterable) else [rows])]
+
+    def doubt(self, rows: Any, message: str) -> None:
+        self._found += [(row, False, message) for row in (rows if isinstance(rows, Iterable) else [rows])]
+
+    def filled(self, *columns: str) -> None:
+        for column in columns:
+            self.error(self.table.index[self.table[column] == ""], f"`{column}` is empty. Fill it in or remove the row.")
+
+    def unique(self, columns: Sequence[str], fatal: bool = True) -> None:
+        seen: dict[tuple[str, ...], int] = {}
+        for row, *values in self.table[list(columns)].itertuples():
+            if (first := seen.setdefault(tuple(values), row)) != row and any(values):
+                if fatal:
+                    what = ", ".join(f"{column} {value!r}" for column, value in zip(columns, values, strict=True))
+                    self.error(row, f"duplicate {what}, also in row {first}. Rename or remove one.")
+                else:
+                    self.doubt(row, f"duplicate of the text in row {first}; both will count.")
+
+    def ids(self) -> None:
+        """Check the `id` column, or number the items from 1 if there is none."""
+        if "id" not in self.table:
+            self.table.insert(0, "id", [str(number) for number in range(1, len(self.table) + 1)])
+        self.filled("id")
+        self.unique(["id"])
+
+    def prose(self, *columns: str) -> None:
+        """Look for slips that move a surprisal without showing in a spreadsheet."""
+        for column in columns:
+            for row, text in self.table[column].items():
+                if len(text) > MAX_ITEM:
+                    self.error(row, f"`{column}` is over-long: {len(text):,} characters, of {MAX_ITEM:,}. Shorten it.")
+                    continue
+                if len(text) > LONG_ITEM:
+                    self.doubt(row, f"`{column}` is long ({len(text):,} characters) and may pass the model's window.")
+                if column in self._raw and text and text != self._raw.at[row, column]:
+                    self.doubt(row, f"`{column}` has stray whitespace at its start or end, which is trimmed.")
+                if re.search(r"\s\s|[^\S ]", text):
+                    self.doubt(row, f"`{column}` has doubled or unusual whitespace, which is scored as typed.")
+                if re.search("[‘’“”]", text):
+                    self.doubt(row, f"`{column}` has curly quotes, which are scored as typed. Straight ones are safer.")
+                self.articles(row, text)
+
+    def articles(self, row: Any, text: str) -> None:
+        if self._english and (slip := _ARTICLE.search(text)):
+            self.doubt(row, f"check a/an in {slip[0]!r}.")
+
+    def report(self) -> pd.DataFrame:
+        """Raise or warn with all that was found; otherwise return the table."""
+        found = sorted(dict.fromkeys(self._found), key=lambda problem: (not problem[1], problem[0]))
+        errors = sum(fatal for _, fatal, _ in found)
+        lines = [f"  row {row}: {'' if fatal else 'warning: '}{message}" for row, fatal, message in found[:_SHOWN]]
+        lines += [f"  and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN)
+        text = "\n".join([f"{self.source}: {errors} to mend, {len(found) - errors} to check", *lines])
+        if errors:
+            raise InputError(text)
+        if found:
+            warn(text)
+        return self.table

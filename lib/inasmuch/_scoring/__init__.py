@@ -1,0 +1,1 @@
+"""The machinery behind `inasmuch.surprisal`. Nothing here is public."""

@@ -1,0 +1,60 @@
+"""From a token table to one number per item (Liu, Webber and Rohde, §4.2 and Appendix C).
+
+Each aggregate returns a Series indexed by `item`, in which lower means more expected. Tokens with no score (a first
+token without BOS) are left out, and an aggregate with too few tokens is missing. Each selector returns rows of the
+token table, so selectors chain and any aggregate can follow.
+"""
+
+import pandas as pd
+
+
+def total(tokens: pd.DataFrame) -> pd.Series:
+    return tokens.groupby("item")["surprisal"].sum(min_count=1)
+
+
+def mean(tokens: pd.DataFrame) -> pd.Series:
+    return tokens.groupby("item")["surprisal"].mean()
+
+
+def maximum(tokens: pd.DataFrame) -> pd.Series:
+    return tokens.groupby("item")["surprisal"].max()
+
+
+def superlinear(tokens: pd.DataFrame, power: float) -> pd.Series:
+    """The sum of each surprisal raised to `power`."""
+    return total(tokens.assign(surprisal=tokens["surprisal"] ** power))
+
+
+def variance(tokens: pd.DataFrame, from_second: bool = False) -> pd.Series:
+    """The sample variance. `from_second` sums the squares from the second token on, as the paper prints it."""
+    groups = tokens.groupby("item")["surprisal"]
+    squares = (tokens["surprisal"] - groups.transform("mean")) ** 2
+    if from_second:
+        squares = squares.where(groups.shift().notna())
+    count = groups.count()
+    return total(tokens.assign(surprisal=squares)) / (count - 1).where(count > 1)
+
+
+def difference(tokens: pd.DataFrame) -> pd.Series:
+    """The sum of the absolute differences between neighbouring tokens."""
+    return total(tokens.assign(surprisal=tokens.groupby("item")["surprisal"].diff().abs()))
+
+
+def up_to(tokens: pd.DataFrame, ends: pd.Series) -> pd.DataFrame:
+    """Keep the tokens that start before the character offset `ends[item]`. Items not in `ends` are left out."""
+    return tokens[tokens["start"] < tokens["item"].map(ends)]
+
+
+def most_varied(tokens: pd.DataFrame, groups: pd.Series, n: int = 3) -> pd.DataFrame:
+    """Keep the `n` tokens of a continuation whose surprisal varies most across its variants.
+
+    `groups[item]` names the passage of which an item is a variant; items not in `groups` are left out. Tokens are
+    matched by their offsets. Of two that vary equally, the earlier is kept.
+    """
+    tokens = tokens[tokens["item"].isin(groups.index)]
+    keys = tokens[["start", "end"]].assign(
+        group=tokens["item"].map(groups),
+        piece=tokens.groupby(["item", "start", "end"]).cumcount(),  # the bytes of one character share its offsets
+    )
+    spread = tokens["surprisal"].groupby([keys[column] for column in ("group", "start", "end", "piece")]).transform("var")
+    return tokens[spread.groupby(tokens["item"]).rank(method="first", ascending=False) <= n]

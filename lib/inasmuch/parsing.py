@@ -1,0 +1,78 @@
+"""spaCy's words, tags and dependency parses, located by character offsets."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from inasmuch.errors import InputError, ModelError, warn
+
+ENGLISH = "en_core_web_sm"
+TAGS = ["lemma", "pos", "tag", "dep"]
+
+
+@cache
+def load(parser: str = ENGLISH) -> Any:
+    """A spaCy pipeline by name or folder."""
+    import spacy
+
+    try:
+        return spacy.load(parser, exclude=["ner"])
+    except OSError as error:
+        raise ModelError(
+            f"The spaCy pipeline {parser!r} is not installed. Run `python -m spacy download {parser}`, or in a conda "
+            f"environment `conda install -c conda-forge spacy-model-{parser}`."
+        ) from error
+
+
+@cache
+def available(parser: str = ENGLISH) -> bool:
+    """Whether the pipeline loads. If it does not, say once how to install it. An empty name means no parser."""
+    try:
+        return bool(parser) and load(parser) is not None
+    except ModelError as error:
+        warn(f"{error} Until then, results that need a parse are not computed.")
+        return False
+
+
+@cache
+def _splitter(parser: str) -> Any:
+    """Splitting words needs only a language's rules, so it works without the trained pipeline."""
+    import spacy
+
+    if parser != ENGLISH and not (parser.isalpha() and len(parser) <= 3):
+        return load(parser).tokenizer
+    try:
+        return spacy.blank(parser.split("_")[0]).tokenizer
+    except ImportError as error:
+        raise InputError(f"spaCy cannot split the language {parser!r}. Give your own segmentation. {error}") from error
+
+
+def words(texts: Sequence[str], parser: str = ENGLISH) -> Iterator[list[str]]:
+    """The words of each text. `parser` is a pipeline or a language code such as "de"."""
+    for text in texts:
+        yield [word.text for word in _splitter(parser)(text) if not word.is_space]
+
+
+def tag_spans(texts: Sequence[str], spans: Sequence[np.ndarray], parser: str = ENGLISH) -> pd.DataFrame:
+    """A row of TAGS for each (start, end) span of each text: those of the word that heads the span."""
+    rows = []
+    for doc, places in zip(load(parser).pipe(texts), spans, strict=True):
+        for start, end in places:
+            covered = doc.char_span(int(start), int(end), alignment_mode="expand")
+            word = covered.root if covered else None
+            rows.append([None] * 4 if word is None else [word.lemma_.lower(), word.pos_, word.tag_, word.dep_])
+    return pd.DataFrame(rows, columns=TAGS)
+
+
+def annotate(texts: pd.Series, parser: str = ENGLISH) -> pd.DataFrame:
+    """A row per word of each text: `id` (the Series' index), `word`, `start`, `end` and TAGS."""
+    rows = [
+        (name, word.text, word.idx, word.idx + len(word), word.lemma_.lower(), word.pos_, word.tag_, word.dep_)
+        for name, doc in zip(texts.index, load(parser).pipe(texts), strict=True)
+        for word in doc
+        if not word.is_space
+    ]
+    return pd.DataFrame(rows, columns=["id", "word", "start", "end", *TAGS])
