@@ -25,10 +25,12 @@ _BOMS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-# What text in another legacy encoding looks like when it is read as Windows-1252: a run of non-ASCII characters, a
-# capital or a symbol inside a word, a word that opens with an accented capital after a small letter, UTF-8's lead bytes.
+# What another encoding looks like when it is read as Windows-1252.
 _NOT_WESTERN = re.compile(
-    r"[À-ÿ]{4}|[a-zß-ÿ][À-ÞŽŠŒŸ]|[A-Za-z][ƒˆ†‡‰‹›„‚¡-¬¯-³µ-¾˜™šžŽŠ][a-z]|[ÂÃâ][€-›¡-¿]|[ÒÔ][A-Za-z][^ÓÕ\n]*[ÓÕ]| [ÐÑ] "
+    r"[À-ÿ]{4}|[^\0-\x7f]{6}"  # Cyrillic, Greek or East Asian text: long runs outside ASCII
+    r"|[a-zß-ÿ][À-ÞŽŠŒŸ]|[A-Za-z][ƒˆ†‡‰‹›„‚¡-¬¯-³µ-¾˜™šžŸ][a-z]"  # Mac, DOS, Central Europe: odd signs in a word
+    r"|[a-z][‚ˆ]| [ÐÑ] |[.,?!][ÓÕ]"  # DOS accents; the Mac's dashes and closing quotes
+    r"|[ÂÃ][¡-¿]|â€"  # UTF-8 mixed in
 )
 
 

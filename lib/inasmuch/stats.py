@@ -22,6 +22,8 @@ def by_group(
     table: pd.DataFrame, by: Sequence[str], summary: Callable[[pd.DataFrame], dict[str, Any]]
 ) -> pd.DataFrame:
     """A row for each group, in order of first appearance: its keys, then its summary."""
+    if table.empty:
+        return pd.DataFrame(columns=[*by, *summary(table)]).astype(table.dtypes[list(by)].to_dict())
     groups: Any = table.groupby(list(by), sort=False, dropna=False, observed=True) if by else [((), table)]
     return pd.DataFrame([dict(zip(by, keys, strict=True)) | summary(group) for keys, group in groups])
 

@@ -1,0 +1,168 @@
+"""Continuation acceptability: which marker, put in the adverbial's place, makes the right side least surprising?
+
+    variants -> (scorer) -> best_joins -> rank -> judge -> accuracy
+
+`variants` is indexed by `item`, so its rows line up with the token table of the same texts.
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from inasmuch import stats
+from inasmuch.errors import warn
+from inasmuch.studies import _text
+from inasmuch.studies.definition import CONTROL, MarkerStudy
+from inasmuch.studies.negation import negations
+
+RULES = ("strict", "lenient")
+_NEGATION = "{negation}"
+_VARIANT = ["id", "marker", "function", "join", "before", "filler", "comma", "context", "continuation"]
+
+
+def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
+    """A row for each passage, marker, form and join, with the `context` and `continuation` to score.
+
+    `context` is `before`, the language's space, `filler` (the marker as written) and `comma`. A marker with
+    `{negation}` is left out, with a warning, unless every passage has one.
+    """
+    language, used = study.language, study.markers
+    needy = [marker for marker in used if any(_NEGATION in form for form in marker.forms)]
+    clauses = negations(passages, language.parser if language.code == "en" else "")["negation"] if needy else None
+    if clauses is not None and clauses.isna().any():
+        warn(f"Not computed without an English parser or a `negation` column: {', '.join(m.name for m in needy)}.")
+        used, clauses = [marker for marker in used if marker not in needy], None
+    rows = []
+    for row, name, lhs, rhs in passages[["id", "lhs", "rhs"]].itertuples():
+        for join in language.joins:
+            before = _text.before_marker(lhs, join, language)
+            for marker, form in ((marker, form) for marker in used for form in marker.forms):
+                form = form if clauses is None else form.replace(_NEGATION, clauses[row])
+                form = _text.capitalized(form) if join == "sentence" and language.capitalize else form
+                filler = form.removesuffix(language.comma)
+                context = before + language.space + form
+                rows.append((name, marker.name, marker.function, join, before, filler, form[len(filler) :], context, rhs))
+    return pd.DataFrame(rows, columns=_VARIANT).rename_axis("item")
+
+
+def score(study: MarkerStudy, variants: pd.DataFrame, scorer: Any) -> pd.DataFrame:
+    """The token table of every variant's continuation."""
+    names = "passage " + variants["id"]
+    tokens = scorer.tokens(variants["context"], variants["continuation"], separator=study.language.space, names=names)
+    return tokens.assign(item=variants.index[tokens["item"]])
+
+
+def score_masked(study: MarkerStudy, variants: pd.DataFrame, mask_scorer: Any) -> pd.DataFrame:
+    """The token table of every variant's marker, as the filler of a mask between the two sides."""
+    after = (variants["comma"] + study.language.space + variants["continuation"]).str.lstrip()
+    tokens = mask_scorer.tokens(variants["before"], variants["filler"], after, names="passage " + variants["id"])
+    return tokens.assign(item=variants.index[tokens["item"]])
+
+
+def best_joins(variants: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
+    """Keep each marker's lowest-scoring variant of each passage (the first on a tie), with its `score`."""
+    scored = variants.assign(score=scores.reindex(variants.index))
+    best = scored.sort_values("score", kind="stable").drop_duplicates(["id", "marker"]).index
+    first = scored.groupby(["id", "marker"], sort=False).ngroup()  # passages, then markers, in the order given
+    return scored.loc[first[best].sort_values().index]
+
+
+def rank(kept: pd.DataFrame, scores: pd.Series | None = None, control: bool = False) -> pd.DataFrame:
+    """Rank each passage's markers from 1 by `score`, or by other `scores` of the same variants.
+
+    The control is left out unless asked for. A missing score has no rank. Ties are flagged in `tied` and broken by a
+    hash of the passage and the marker, which favours no function.
+    """
+    table = kept if scores is None else kept.assign(score=scores.reindex(kept.index))
+    table = table.loc[control | (table["function"] != CONTROL), ["id", "marker", "function", "join", "score"]]
+    draw = [zlib.crc32(f"{name}|{marker}".encode()) for name, marker in zip(table["id"], table["marker"], strict=True)]
+    ordered = table.iloc[np.argsort(draw, kind="stable")]
+    tied = table.duplicated(["id", "score"], keep=False) & table["score"].notna()
+    return table.assign(rank=ordered.groupby("id")["score"].rank(method="first"), tied=tied)
+
+
+def predictions(ranking: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:
+    """`id`, `label`, `predicted` (the top marker's function), `marker`, `join`, `score` and `tied`."""
+    top = ranking[ranking["rank"] == 1].rename(columns={"function": "predicted"})
+    columns = ["id", "predicted", "marker", "join", "score", "tied"]
+    return passages[["id", "label"]].merge(top[columns], on="id", how="left")
+
+
+def judge(study: MarkerStudy, ranking: pd.DataFrame, passages: pd.DataFrame, ks: Sequence[int] = (1, 3, 5)) -> pd.DataFrame:
+    """A row per labelled passage, `rule` and `k`: `hit` is 1 if a right marker is among the top k.
+
+    Strictly, a right marker is one of the passage's own function; leniently, also of a function that it `accepts`.
+    `chance` is the expected hit of a random ranking. `constant` is the hit of the best fixed list of k markers, chosen
+    on these same passages. `hit` is missing for a passage with no ranking.
+    """
+    counts = Counter(ranking.drop_duplicates("marker")["function"])
+    best = ranking.groupby(["id", "function"])["rank"].min().to_dict()
+    labelled, size = passages.dropna(subset="label"), counts.total()
+    rows = []
+    for rule in RULES:
+        right = {name: {name, *(f.accepts if rule == "lenient" else [])} for name, f in study.functions.items()}
+        for k in (k for k in ks if k <= size):
+            constant = _best_constant([right[label] for label in labelled["label"]], study.functions, k)
+            for name, label in zip(labelled["id"], labelled["label"], strict=True):
+                place = np.fmin.reduce([best.get((name, function), np.nan) for function in right[label]])
+                chance = 1 - comb(size - sum(counts[function] for function in right[label]), k) / comb(size, k)
+                hit = np.nan if np.isnan(place) else float(place <= k)
+                rows.append((name, label, rule, k, hit, chance, float(bool(right[label] & constant))))
+    table = pd.DataFrame(rows, columns=["id", "label", "rule", "k", "hit", "chance", "constant"])
+    return table.astype({"id": str, "label": str, "rule": str, "k": int, "hit": float, "chance": float, "constant": float})
+
+
+def _best_constant(right: list[set[str]], functions: Iterable[str], k: int) -> set[str]:
+    names = list(functions)
+    return max(map(set, combinations(names, min(k, len(names)))), key=lambda s: sum(bool(s & r) for r in right))
+
+
+def accuracy(judged: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
+    """Accuracy with its interval per `by`, rule and k, beside the baselines `constant` and `chance`.
+
+    Over all functions it adds balanced accuracy. Per function (`by` has "label") `constant` is left out, since a fixed
+    answer is always or never right there. `unranked` counts passages with no score, if there are any.
+    """
+    keys = [*by, "rule", "k"]
+
+    def baselines(group: pd.DataFrame) -> dict[str, Any]:
+        ranked = group.dropna(subset="hit")
+        return {"constant": ranked["constant"].mean(), "chance": ranked["chance"].mean(), "unranked": len(group) - len(ranked)}
+
+    table = stats.accuracy(judged, keys).merge(stats.by_group(judged, keys, baselines), on=keys)
+    table = table if table["unranked"].any() else table.drop(columns="unranked")
+    return table.drop(columns="constant") if "label" in by else table.merge(stats.balanced_accuracy(judged, keys), on=keys)
+
+
+def against_constant(judged: pd.DataFrame, system: str) -> pd.DataFrame:
+    """Paired tests at top 1 of each value of the column `system` against the best constant answer."""
+    top = judged[judged["k"] == 1]
+    constant = top.drop_duplicates(["id", "rule"]).assign(**{system: "constant answer"})
+    both = pd.concat([top, constant.assign(hit=constant["constant"])], ignore_index=True)
+    return stats.paired(both, system, by=["rule"], against="constant answer")
+
+
+def confusion(study: MarkerStudy, predicted: pd.DataFrame) -> pd.DataFrame:
+    """`label`, `predicted`, `count` and `share` of the label's passages, for every pair of functions."""
+    names = list(study.functions)
+    pairs = pd.MultiIndex.from_product([names, names], names=["label", "predicted"])
+    table = predicted.groupby(["label", "predicted"]).size().reindex(pairs, fill_value=0).rename("count").reset_index()
+    return table.assign(share=table["count"] / table.groupby("label")["count"].transform("sum").replace(0, np.nan))
+
+
+def cross_validate(judged: pd.DataFrame, choice: str, folds: int = 5, seed: int = 0) -> pd.DataFrame:
+    """Keep, for each passage, the rows of the `choice` that did best on the other folds (the first on a tie)."""
+    names = np.random.default_rng(seed).permutation(judged["id"].unique().tolist())
+    fold = judged["id"].map({name: number % folds for number, name in enumerate(names)})
+    kept = [judged.iloc[:0]]
+    for _, held_out in judged.groupby([fold, "rule", "k"]):
+        same_task = (judged["rule"] == held_out["rule"].iloc[0]) & (judged["k"] == held_out["k"].iloc[0])
+        others = judged[same_task & ~judged.index.isin(held_out.index)].groupby(choice, sort=False)["hit"].mean()
+        kept += [held_out[held_out[choice] == others.idxmax()]] if others.notna().any() else []
+    return pd.concat(kept).sort_index()

@@ -1,0 +1,94 @@
+"""The passages of a marker study: `id`, `lhs`, `rhs` and `label` (missing where there is none)."""
+
+import json
+import re
+
+import pandas as pd
+
+from inasmuch import downloads, tables
+from inasmuch._checks import Problems
+from inasmuch._paths import shipped
+from inasmuch.errors import InputError
+from inasmuch.studies._sample import sample
+from inasmuch.studies._text import CLOSERS
+from inasmuch.studies.definition import MarkerStudy
+from inasmuch.tables import Table
+
+
+def load(study: MarkerStudy, corpus: Table = "bundled", limit: int = 0) -> pd.DataFrame:
+    """Read and check `bundled` (the study's own items), `discosense`, `training` or a table.
+
+    A table has `lhs` and `rhs`, or `passage` to be split at the adverbial, and optionally `id`, `label` and `negation`.
+    Other columns are kept.
+    """
+    if isinstance(corpus, str) and corpus in ("discosense", "training"):
+        if study.adverbial != "otherwise":
+            raise InputError(f"{corpus} has passages with 'otherwise', not {study.adverbial!r}. Give your own file.")
+        passages = _discosense() if corpus == "discosense" else _training(study)
+    else:
+        passages = study.credited(_checked(study, read(study.items_file(corpus))))
+    return sample(passages, limit, "label").reset_index(drop=True)
+
+
+def read(table: Table) -> pd.DataFrame:
+    """The table as it was typed, unchecked."""
+    return tables.read(table, ["lhs", "rhs"], ["passage"], optional=["id", "label", "negation"], lines="passage")
+
+
+def _checked(study: MarkerStudy, raw: pd.DataFrame) -> pd.DataFrame:
+    problems = Problems(raw, study.language.code == "en")
+    table = problems.table
+    problems.ids()
+    if {"lhs", "rhs"} <= set(table):
+        problems.filled("lhs", "rhs")
+        repeated = table["rhs"].map(lambda text: bool(re.match(rf"(?i){re.escape(study.adverbial)}\b", text)))
+        problems.error(table.index[repeated], f"`rhs` starts with {study.adverbial!r}. Give only what follows it.")
+    else:
+        sides = [_split(study, problems, row, text) for row, text in table["passage"].items()]
+        table["lhs"], table["rhs"] = [lhs for lhs, _ in sides], [rhs for _, rhs in sides]
+    problems.prose("lhs", "rhs")
+    problems.unique(["lhs", "rhs"], fatal=False)
+    given = table["label"] if "label" in table else pd.Series("", table.index)
+    table["label"] = given.map(study.label).astype(object)
+    for row, text in given[(given != "") & table["label"].isna()].items():
+        problems.error(row, f"unknown label {text!r}. Use one of {', '.join(study.functions)}, or leave it empty.")
+    if (given != "").any():
+        problems.doubt(table.index[given == ""], "no label: it is scored, but counts in no accuracy.")
+    return problems.report()
+
+
+def _split(study: MarkerStudy, problems: Problems, row: object, text: str) -> tuple[str, str]:
+    """Split at the adverbial where it opens a sentence or, failing that, a clause."""
+    word = re.escape(study.adverbial) + (r"\b" if study.language.space else "")
+    after = rf"\s*(?:[,，:]|{re.escape(study.language.comma)})?\s*"
+    for before in (rf"[.!?…。！？][{CLOSERS}]*", "[;,:，；—–]"):
+        found = list(re.finditer(rf"({before})\s*[\"“]?{word}{after}", text, re.IGNORECASE))
+        if len(found) == 1 and text[found[0].end() :].strip(". ") and text[: found[0].start()].strip():
+            return text[: found[0].end(1)], text[found[0].end() :]
+        if found:
+            break
+    fault = f"opens {len(found)} clauses" if len(found) > 1 else "does not stand between two clauses"
+    problems.error(row, f"{study.adverbial!r} {fault} in `passage`. Mend it, or use `lhs` and `rhs` columns.")
+    return "", ""
+
+
+def _training(study: MarkerStudy) -> pd.DataFrame:
+    table = _checked(study, read(shipped("data", "studies", "otherwise", "training.csv")))
+    credit = "model-written, model-labelled training passages"
+    table.attrs["source"] = tables.Source("training", table.attrs["source"].sha256, credit, ours=True)
+    return table
+
+
+def _discosense() -> pd.DataFrame:
+    file = downloads.fetch("discosense") / "data" / "discosense_test.json"
+    pairs = {pair["idx"]: pair for pair in json.loads(file.read_text("utf-8"))}
+    labels = pd.read_csv(shipped("data", "studies", "otherwise", "discosense_labels.csv"), keep_default_na=False)
+    rows = []
+    for number, label, name in labels.itertuples(index=False):
+        rhs = pairs[number][f"option_{pairs[number]['label']}"].strip()
+        if not name and not re.match(r"I\b|.[A-Z]", rhs):  # DiscoSense gave every right side a capital
+            rhs = rhs[0].lower() + rhs[1:]
+        rows.append((str(number), pairs[number]["context"].strip(), rhs, label))
+    table = pd.DataFrame(rows, columns=["id", "lhs", "rhs", "label"])
+    table.attrs["source"] = downloads.source("discosense")
+    return table

@@ -1,0 +1,57 @@
+"""The features whose PMI with a function is studied: a passage's words (§3.3) and the model's key tokens (§4.3)."""
+
+import pandas as pd
+
+from inasmuch import aggregate, parsing, pmi
+from inasmuch.studies.definition import CONTROL, MarkerStudy
+
+SIDES = {"left": ["lhs"], "right": ["rhs"], "both": ["lhs", "rhs"]}
+
+
+def features(study: MarkerStudy, passages: pd.DataFrame, grouped: bool = False) -> pd.DataFrame:
+    """`id`, `side` and `feature`: each word on each side or, if `grouped`, each of the study's signal groups."""
+    rows = []
+    for passage in passages.to_dict("records"):
+        words = {c: parsing.normal_words(passage[c], study.language.parser or study.language.code) for c in ("lhs", "rhs")}
+        for side, columns in SIDES.items():
+            found = [word for column in columns for word in words[column]]
+            if grouped:
+                text = " | ".join(f" {' '.join(words[column])} " for column in columns)
+                found = [name for name, group in study.signals.items() if any(f" {word} " in text for word in group)]
+            rows += [(passage["id"], side, feature) for feature in dict.fromkeys(found)]
+    return pd.DataFrame(rows, columns=["id", "side", "feature"])
+
+
+def pmi_by(features: pd.DataFrame, column: str, labels: pd.Series, more_than: int) -> pd.DataFrame:
+    """`pmi.pmi` for each value of `column`, over the passages that have a label."""
+    labels = labels.dropna()
+    known = features[features["id"].isin(labels.index)]
+    parts = [pmi.pmi(group, labels, more_than).assign(**{column: name}) for name, group in known.groupby(column, sort=False)]
+    table = pd.concat(parts or [pmi.pmi(known, labels).assign(**{column: ""})], ignore_index=True)
+    return table[[column, *table.columns[:-1]]]
+
+
+def parse(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
+    """The words of each right side, as `parsing.annotate` gives them. Empty when there is no parser."""
+    if not parsing.available(study.language.parser):
+        return pd.DataFrame(columns=["id", "word", "start", "end", *parsing.TAGS])
+    return parsing.annotate(passages.set_index("id")["rhs"], study.language.parser)
+
+
+def pre_root(tokens: pd.DataFrame, kept: pd.DataFrame, words: pd.DataFrame) -> pd.DataFrame:
+    """The tokens of the `kept` variants up to the end of the right side's first root."""
+    ends = words[words["dep"] == "ROOT"].groupby("id")["end"].first()
+    return aggregate.up_to(tokens, kept["id"].map(ends).astype(float))
+
+
+def most_varied(tokens: pd.DataFrame, kept: pd.DataFrame, n: int = 3) -> pd.DataFrame:
+    """The `n` tokens of each passage that vary most across the `kept` variants, the control aside."""
+    return aggregate.most_varied(tokens, kept.loc[kept["function"] != CONTROL, "id"], n)
+
+
+def annotations(tokens: pd.DataFrame, kept: pd.DataFrame, words: pd.DataFrame) -> pd.DataFrame:
+    """`id`, `word`, `annotation` (lemma, tag or dep) and `feature` for each word that one of the tokens overlaps."""
+    places = tokens.assign(id=tokens["item"].map(kept["id"]).astype(object))[["id", "start", "end"]].drop_duplicates()
+    pairs = words.astype({"id": object}).merge(places, on="id", suffixes=("", "_token"))
+    touched = pairs[(pairs["start"] < pairs["end_token"]) & (pairs["start_token"] < pairs["end"])]
+    return touched.drop_duplicates(["id", "start"]).melt(["id", "word"], ["lemma", "tag", "dep"], "annotation", "feature")
