@@ -38,7 +38,9 @@ class Problems:
 
     def filled(self, *columns: str) -> None:
         for column in columns:
-            self.error(self.table.index[self.table[column] == ""], f"`{column}` is empty. Fill it in or remove the row.")
+            self.error(
+                self.table.index[self.table[column] == ""], f"`{column}` is empty. Fill it in or remove the row."
+            )
 
     def unique(self, columns: Sequence[str], fatal: bool = True) -> None:
         seen: dict[tuple[str, ...], int] = {}

@@ -93,7 +93,9 @@ def json_rows(text: str, source: object) -> Rows:
     records: list[Any] = []
     for number, line in enumerate([text] if whole else lines(text), 1):
         try:
-            value = json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None) if line.strip() else {}
+            value = (
+                json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None) if line.strip() else {}
+            )
         except (json.JSONDecodeError, RecursionError) as error:
             place = getattr(error, "lineno", 1) if whole else number
             raise InputError(f"{source}, row {place}: not valid JSON ({error}). Write one object per line.") from error

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -21,3 +22,8 @@ def cache_folder() -> Path:
 def file_name(text: str) -> str:
     """Make text safe as one component of a path."""
     return re.sub(r"[^\w.-]+", "_", text).strip("._")[:100] or "unnamed"
+
+
+def listed(text: str) -> list[str]:
+    """The names or paths in a parameter that takes several, separated by spaces. Quote a path that has a space."""
+    return [text] if text and os.path.exists(text) else list(dict.fromkeys(shlex.split(text)))  # noqa: PTH110 - a long list is no error

@@ -56,5 +56,7 @@ def most_varied(tokens: pd.DataFrame, groups: pd.Series, n: int = 3) -> pd.DataF
         group=tokens["item"].map(groups),
         piece=tokens.groupby(["item", "start", "end"]).cumcount(),  # the bytes of one character share its offsets
     )
-    spread = tokens["surprisal"].groupby([keys[column] for column in ("group", "start", "end", "piece")]).transform("var")
+    spread = (
+        tokens["surprisal"].groupby([keys[column] for column in ("group", "start", "end", "piece")]).transform("var")
+    )
     return tokens[spread.groupby(tokens["item"]).rank(method="first", ascending=False) <= n]

@@ -56,6 +56,12 @@ class Prediction:
         return sentences[sentences["condition"].isin(wanted)]
 
 
+def describe(predictions: Iterable[Prediction]) -> pd.DataFrame:
+    """The predictions as a table."""
+    rows = [(p.figure, p.name, " - ".join(p.higher), " - ".join(p.lower), p.measure, p.region) for p in predictions]
+    return pd.DataFrame(rows, columns=["figure", "comparison", "higher", "lower", "measure", "region"])
+
+
 def measure(
     sentences: pd.DataFrame, tokens: pd.DataFrame, prediction: Prediction, unigram: Unigram | None = None
 ) -> pd.Series:
@@ -95,7 +101,9 @@ def long_form(
     parts = []
     for p in predictions:
         rows = p.rows(sentences, [*p.higher, *p.lower])
-        values = rows[["id", "frame", "condition"]].assign(value=measure(rows, tokens, p, unigram) if len(rows) else np.nan)
+        values = rows[["id", "frame", "condition"]].assign(
+            value=measure(rows, tokens, p, unigram) if len(rows) else np.nan
+        )
         for side, sign, conditions in (("higher", 1, p.higher), ("lower", -1, p.lower)):
             for condition, weight in zip(conditions, (sign, -sign), strict=False):
                 labels = {"figure": p.figure, "comparison": p.name, "measure": p.measure, "region": p.region}

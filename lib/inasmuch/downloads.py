@@ -51,7 +51,9 @@ def fetch(name: str) -> Path:
         try:
             store.fetch(path, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT))
         except ValueError as error:
-            raise DownloadError(f"{name}: {path} arrived damaged (wrong checksum) and was not kept. Try again.") from error
+            raise DownloadError(
+                f"{name}: {path} arrived damaged (wrong checksum) and was not kept. Try again."
+            ) from error
         except OSError as error:  # the errors of `requests` are OSErrors too
             raise DownloadError(
                 f"{name}: cannot download it from github.com/{entry['repository']} "

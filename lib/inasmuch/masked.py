@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from inasmuch.errors import InputError, ModelError, some, warn
 
 _Job = tuple[tuple[int, ...], tuple[int, ...]]  # the source's ids and the filler's
 _MAX_SOURCE = 512  # the length that T5 was trained on
-_BATCH = 32
+_BATCH_TOKENS = 4096  # fillers x source length; each holds its own keys and values of the source
 
 
 class MaskScorer:
@@ -87,25 +88,41 @@ class MaskScorer:
         return self._checkpoint.model("AutoModelForSeq2SeqLM", self._device)
 
     def _compute(self, jobs: list[_Job]) -> Iterator[list[tuple[_Job, np.ndarray]]]:
-        for source, group in groupby(sorted(jobs), key=lambda job: job[0]):
-            fillers = [filler for _, filler in group]
-            for start in range(0, len(fillers), _BATCH):
-                batch = fillers[start : start + _BATCH]
+        batch: list[_Job] = []
+        groups = [list(group) for _, group in groupby(sorted(jobs, key=lambda job: (len(job[0]), job)), itemgetter(0))]
+        for number, group in enumerate(groups, 1):
+            batch += group
+            if number == len(groups) or len(batch) * len(group[0][0]) > _BATCH_TOKENS:
                 with evaluating(self._model):
-                    values = self._fill(source, batch)
-                yield [((source, filler), row[: len(filler)]) for filler, row in zip(batch, values, strict=True)]
+                    values = self._fill(batch)
+                yield [(job, row[: len(job[1])]) for job, row in zip(batch, values, strict=True)]
+                batch = []
 
-    def _fill(self, source: tuple[int, ...], fillers: list[tuple[int, ...]]) -> np.ndarray:
-        """Encode the source and decode the opening token once, then decode every filler from that state."""
+    def _fill(self, jobs: list[_Job]) -> np.ndarray:
+        """Encode each source once, then decode a token at a time, once for all the fillers that agree so far."""
         model, device = self._model, self._model.device
-        opening = torch.tensor([[model.config.decoder_start_token_id]], device=device)
-        first = model(input_ids=torch.tensor([source], device=device), decoder_input_ids=opening, use_cache=True)
-        first.cache.batch_repeat_interleave(len(fillers))
-        width = max(map(len, fillers))
-        ids = torch.tensor([(self._sentinel, *f, *[0] * (width - len(f))) for f in fillers], device=device)
-        logits = model(
-            encoder_outputs=(first.encoder_last_hidden_state.expand(len(fillers), -1, -1),),
-            decoder_input_ids=ids[:, :-1],
-            cache=first.cache,
-        ).logits
-        return -logits.log_softmax(2).gather(2, ids[:, 1:, None])[..., 0].cpu().numpy()
+        sources = {source: row for row, source in enumerate(dict.fromkeys(source for source, _ in jobs))}
+        width = max(map(len, sources))
+        ids = torch.tensor([(*source, *[0] * (width - len(source))) for source in sources], device=device)
+        mask = torch.arange(width, device=device) < torch.tensor([[len(source)] for source in sources], device=device)
+        opening = torch.tensor([[model.config.decoder_start_token_id, self._sentinel]] * len(sources), device=device)
+        output = model(input_ids=ids, attention_mask=mask, decoder_input_ids=opening, use_cache=True)
+        states = output.encoder_last_hidden_state
+        values = np.zeros((len(jobs), max(len(filler) for _, filler in jobs)), np.float32)
+        rows = {number: sources[source] for number, (source, _) in enumerate(jobs)}  # each job's row of `output`
+        for step in range(values.shape[1]):
+            log_p = output.logits[:, -1].log_softmax(1)
+            values[list(rows), step] = -log_p[list(rows.values()), [jobs[n][1][step] for n in rows]].cpu().numpy()
+            going = {n: (row, jobs[n][1][step]) for n, row in rows.items() if len(jobs[n][1]) > step + 1}
+            if branches := {branch: row for row, branch in enumerate(dict.fromkeys(going.values()))}:
+                rows = {n: branches[branch] for n, branch in going.items()}
+                parents, tokens = torch.tensor(list(branches), device=device).T
+                output.cache.batch_select_indices(parents)
+                states, mask = states[parents], mask[parents]
+                output = model(
+                    encoder_outputs=(states,),
+                    attention_mask=mask,
+                    decoder_input_ids=tokens[:, None],
+                    cache=output.cache,
+                )
+        return values

@@ -10,6 +10,8 @@ import pandas as pd
 import seaborn as sns
 from IPython.display import HTML
 
+_BASELINES = (("constant", "--"), ("chance", ":"))
+
 
 def use_style() -> None:
     """A colour-blind-safe theme in which `$` in a label is a dollar sign and a PDF's text stays text."""
@@ -61,6 +63,151 @@ def heat_map(grid: pd.DataFrame, label: str, ax: Any = None, **options: Any) -> 
     ax.tick_params(axis="y", rotation=0)
     ax.grid(False)
     return ax.figure
+
+
+def confusion(table: pd.DataFrame) -> Any:
+    """The `share` of each `label` that got each `predicted`."""
+    names = list(table["label"].unique())
+    grid = table.pivot(index="label", columns="predicted", values="share").loc[names, names]
+    return heat_map(grid, "share of the row", plt.subplots(figsize=(6, 4.2))[1], vmin=0, vmax=1)
+
+
+def top_k(table: pd.DataFrame, hue: str) -> Any:
+    """Accuracy by `k`, a panel per `rule`, with the `constant` and `chance` baselines across each group of bars."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3.4), sharey=True)
+    for ax, (rule, rows) in zip(axes, table.groupby("rule", sort=False), strict=False):
+        bars(rows.assign(k=[f"top {k}" for k in rows["k"]]), "k", hue, ax=ax, legend=False)
+        levels = rows.groupby("k", sort=False)[["constant", "chance"]].first()
+        places = np.arange(len(levels))
+        lines = [ax.hlines(levels[name], places - 0.46, places + 0.46, "0.05", style) for name, style in _BASELINES]
+        ax.set(title=f"{rule} rule", ylabel="" if ax is axes[1] else "accuracy")
+        if ax is axes[1]:
+            names = [*rows[hue].unique(), "best constant answer", "chance"]
+            ax.legend([*ax.containers, *lines], names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure
+
+
+def points(table: pd.DataFrame, y: str, ax: Any = None) -> Any:
+    """Accuracy as a point with its interval, a row per `y`."""
+    ax = ax or plt.subplots(figsize=(7.5, 1 + 0.3 * len(table)))[1]
+    places = np.arange(len(table))
+    ax.hlines(places, table["ci_low"].astype(float), table["ci_high"].astype(float), "C0")
+    ax.plot(table["accuracy"], places, "o", clip_on=False)
+    ax.set_yticks(places, table[y])
+    ax.set(xlabel="accuracy", xlim=(0, 1), ylim=(max(1, len(table)) - 0.5, -0.5))
+    return ax.figure
+
+
+def against_baseline(table: pd.DataFrame, y: str) -> Any:
+    """Accuracy as points with intervals, a row per `y` and a panel per `rule`, with the baselines as lines."""
+    rules = max(1, table["rule"].nunique())
+    size = (3.5 + 3 * rules, 1.4 + 0.3 * table[y].nunique())
+    figure, axes = plt.subplots(1, rules, figsize=size, sharey=True, squeeze=False)
+    for ax, (rule, rows) in zip(axes[0], table.groupby("rule", sort=False), strict=False):
+        points(rows, y, ax)
+        for name, style in (baseline for baseline in _BASELINES if baseline[0] in rows):
+            label = "best constant answer" if name == "constant" else name
+            ax.axvline(rows[name].iloc[0], color="0.05", linestyle=style, label=label)
+        ax.set(title=f"{rule} rule", xlabel="top-1 accuracy")
+    if len(table):
+        axes[0, -1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure
+
+
+def effects(table: pd.DataFrame, hue: str) -> Any:
+    """Each item's `effect` as a point, a panel per `comparison`. Points right of the line go the predicted way."""
+    groups = list(table.groupby(["figure", "comparison"], sort=False))
+    height = 0.5 + len(groups) * (0.8 + 0.3 * table[hue].nunique())
+    figure, axes = plt.subplots(len(groups), figsize=(8, height), squeeze=False)
+    for ax, ((_, name), rows) in zip(axes[:, 0], groups, strict=True):
+        for place, (_, own) in enumerate(rows.groupby(hue, sort=False)):
+            ax.plot(
+                own["effect"], place + np.random.default_rng(0).uniform(-0.25, 0.25, len(own)), "o", alpha=0.5, ms=4
+            )
+        ax.axvline(0, color="0.1", linewidth=1)
+        ax.set_yticks(range(rows[hue].nunique()), rows[hue].unique())
+        ax.set(title=name, ylim=(rows[hue].nunique() - 0.5, -0.5))
+    axes[-1, 0].set_xlabel("effect (nats)")
+    return figure
+
+
+def choice_maps(table: pd.DataFrame, options: Mapping[str, list[str]]) -> Any:
+    """The `count` of each `original` and `chosen`, coloured by `share`, a panel per `sense` with its options in order."""
+    groups = list(table.groupby("sense"))
+    columns = min(3, len(groups))
+    rows = -(-len(groups) // columns)
+    figure, axes = plt.subplots(rows, columns, figsize=(4.2 * columns, 2.9 * rows), squeeze=False)
+    for ax, (sense, cells) in zip(axes.flat, groups, strict=False):
+        originals = [option for option in options[sense] if option in set(cells["original"])]
+        share, count = (
+            cells.pivot(index="original", columns="chosen", values=v)
+            .reindex(originals, columns=options[sense])
+            .fillna(0)
+            for v in ("share", "count")
+        )
+        heat_map(
+            share.rename(columns=lambda name: name.split(" ... ")[0] + " ..." * ("..." in name)),
+            "",
+            ax,
+            annot=count,
+            fmt=".0f",
+            vmin=0,
+            vmax=1,
+            cbar=False,
+        )
+        ax.set(title=sense, xlabel="", ylabel="")
+    for ax in axes.flat[len(groups) :]:
+        ax.remove()
+    figure.supxlabel("chosen")
+    figure.supylabel("original")
+    return figure
+
+
+def token_map(tokens: pd.DataFrame, names: pd.Series) -> Any:
+    """Surprisal of one text's tokens under the items of `names`, coloured by the distance from each token's mean."""
+    tokens = tokens.assign(place=tokens.groupby("item").cumcount())
+    grid = tokens.pivot(index="item", columns="place", values="surprisal").loc[names.index]
+    grid.index, grid.columns = (
+        pd.Index(names.tolist()),
+        pd.Index(tokens.groupby("place")["token"].first().str.strip().tolist()),
+    )
+    centred = grid - grid.mean().to_numpy()
+    reach, label = centred.abs().max(axis=None), "nats above the token's mean"
+    return heat_map(
+        centred, label, annot=grid if grid.shape[1] <= 30 else False, fmt=".1f", cmap="vlag", vmin=-reach, vmax=reach
+    )
+
+
+def marker_boxes(table: pd.DataFrame) -> Any:
+    """The spread of `score` and of `centred` per `marker`, coloured by `function`."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 1.2 + 0.28 * table["marker"].nunique()), sharey=True)
+    for ax, column in zip(axes, ("score", "centred"), strict=True):
+        sns.boxplot(
+            table, x=column, y="marker", hue="function", fliersize=2, linewidth=0.8, legend=ax is axes[1], ax=ax
+        )
+    axes[0].set(xlabel="mean surprisal", ylabel="")
+    axes[1].set(xlabel="minus the passage's mean over markers")
+    axes[1].axvline(0, color="0.1", linewidth=0.8)
+    sns.move_legend(axes[1], "upper left", bbox_to_anchor=(1, 1), frameon=False, title=None)
+    return figure
+
+
+def pmi_grid(table: pd.DataFrame, panel: str, features: list[str] | None, labels: list[str]) -> Any:
+    """PMI of features (those given, in that order, or all) with labels, a heat map per value of `panel`."""
+    groups = list(table.groupby(panel, sort=False))
+    height = 2 + 0.3 * (len(features) if features else table.groupby(panel)["feature"].nunique().max())
+    figure, axes = plt.subplots(1, len(groups), figsize=(4.4 * len(groups), height), squeeze=False)
+    for ax, (name, rows) in zip(axes[0], groups, strict=True):
+        stars = np.where(rows["p_adjusted"] < 0.05, "*", "")
+        rows = rows.assign(text=[f"{v:.1f} ({n}){s}" for v, n, s in zip(rows["pmi"], rows["both"], stars, strict=True)])
+        order = features or rows.sort_values("with_feature", ascending=False)["feature"].unique()
+        values, text = (
+            rows.pivot(index="feature", columns="label", values=v).reindex(order, columns=labels)
+            for v in ("pmi", "text")
+        )
+        heat_map(values, "PMI", ax, annot=text, fmt="", cmap="vlag", vmin=-1.5, vmax=1.5, cbar=ax is axes[0, -1])
+        ax.set(title=f"{panel}: {name}", xlabel="", ylabel="")
+    return figure
 
 
 def highlight(table: pd.DataFrame, most: float = 12.0) -> HTML:

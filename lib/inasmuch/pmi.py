@@ -31,7 +31,9 @@ def pmi(features: pd.DataFrame, labels: pd.Series, more_than: int = 15) -> pd.Da
     table = counts.reindex(pairs, fill_value=0).rename("both").reset_index()
     table["with_feature"] = frequent.reindex(table["feature"]).to_numpy()
     table["with_label"] = sizes.reindex(table["label"]).to_numpy()
-    table["pmi"] = np.log(table["both"].where(table["both"] > 0) * sizes.sum() / table["with_feature"] / table["with_label"])
+    table["pmi"] = np.log(
+        table["both"].where(table["both"] > 0) * sizes.sum() / table["with_feature"] / table["with_label"]
+    )
     table["p"] = hypergeom.sf(table["both"] - 1, sizes.sum(), table["with_label"], table["with_feature"])
     table["p_adjusted"] = stats.adjust(table["p"], "fdr_bh")
     return table.sort_values("pmi", ascending=False, kind="stable", ignore_index=True)

@@ -25,7 +25,7 @@ from inasmuch.errors import InasmuchWarning
 from inasmuch.tables import Source
 
 _PACKAGES = "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels wordfreq"
-_SHOWN_ROWS = 60
+_SHOWN_ROWS = 100
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -75,15 +75,17 @@ class Results:
         self._record["notes"].append(text)
         display(HTML(f'<p class="note mathjax_ignore tex2jax_ignore"><em>{html.escape(text)}</em></p>'))
 
-    def table(self, name: str, table: pd.DataFrame, caption: str, private: bool = False) -> None:
-        """Save `name.csv` and `name.tex`. The index is not saved."""
+    def table(
+        self, name: str, table: pd.DataFrame, caption: str, private: bool = False, rows: int = _SHOWN_ROWS
+    ) -> None:
+        """Save `name.csv` and `name.tex`, without the index, and show the first `rows` rows."""
         caption = self._credited(caption)
         table.to_csv(self._path(name, "csv", private), index=False, float_format="%.6g", lineterminator="\n")
         cells = _formatted(table).map(_latex).rename(columns=_latex)
         columns = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes)
         latex = cells.style.hide().to_latex(caption=_latex(caption), hrules=True, column_format=columns)
         self._path(name, "tex", private).write_text(latex, "utf-8")
-        show(table, caption)
+        show(table, caption, rows)
 
     def items(self, name: str, table: pd.DataFrame) -> None:
         """Save per-item results as `name.csv`, exactly and privately, and show the first rows."""

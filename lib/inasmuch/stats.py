@@ -18,9 +18,7 @@ from statsmodels.stats.proportion import proportion_confint
 from inasmuch.errors import InputError
 
 
-def by_group(
-    table: pd.DataFrame, by: Sequence[str], summary: Callable[[pd.DataFrame], dict[str, Any]]
-) -> pd.DataFrame:
+def by_group(table: pd.DataFrame, by: Sequence[str], summary: Callable[[pd.DataFrame], dict[str, Any]]) -> pd.DataFrame:
     """A row for each group, in order of first appearance: its keys, then its summary."""
     if table.empty:
         return pd.DataFrame(columns=[*by, *summary(table)]).astype(table.dtypes[list(by)].to_dict())
@@ -96,7 +94,9 @@ def paired(
     groups: Any = table.groupby(list(by), sort=False) if by else [((), table)]
     for keys, group in groups:
         if group.duplicated([item, between]).any():
-            raise InputError(f"An {item} appears twice for one {between}. Add the column that tells them apart to `by`.")
+            raise InputError(
+                f"An {item} appears twice for one {between}. Add the column that tells them apart to `by`."
+            )
         hits = group.pivot(index=item, columns=between, values="hit").astype(float)
         systems = list(group[between].unique())
         for a, b in combinations(systems, 2) if against is None else [(s, against) for s in systems if s != against]:

@@ -17,6 +17,7 @@ import pandas as pd
 import torch
 
 from inasmuch import parsing
+from inasmuch._paths import listed
 from inasmuch._scoring import cluster, loading, texts, words
 from inasmuch._scoring.cache import Cache
 from inasmuch._scoring.engine import Engine, Scores
@@ -69,7 +70,9 @@ class Scorer:
         else:
             self._object, self.name, config = model, model.name_or_path or type(model).__name__, model.config
             if self._scheduler or (tokenizer is None and not model.name_or_path):
-                raise InputError("A model object needs tokenizer=..., and no scheduler. Or save it and give its folder.")
+                raise InputError(
+                    "A model object needs tokenizer=..., and no scheduler. Or save it and give its folder."
+                )
             self.tokenizer = tokenizer or loading.Checkpoint.find(model.name_or_path, revision, None).part(
                 "AutoTokenizer"
             )
@@ -158,6 +161,23 @@ class Scorer:
         table["shares_token"] = np.concatenate([np.empty(0, bool), *(shared for _, shared in sums)])
         return _with_windows(table if labels is None else table.join(labels), encoded, windows)
 
+    def replies(self, prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
+        """The surprisal of each reply (columns) as the opening of a chat model's answer to each prompt (rows)."""
+        if not self.tokenizer.chat_template:
+            raise ModelError(f"{self.name} has no chat template. Use an instruction-tuned model.")
+        endings = [ids for ids, _ in texts.tokenize(self.tokenizer, replies)]
+        requests = []
+        for prompt in prompts:
+            message = [{"role": "user", "content": prompt}]
+            ids = self.tokenizer.apply_chat_template(message, add_generation_prompt=True, return_dict=False)
+            if any(token in prompt for token in self.tokenizer.all_special_tokens) or len(ids) >= (
+                self._limit or math.inf
+            ):
+                raise InputError(f"The prompt ending {prompt[-60:]!r} is too long or spells a special token. Edit it.")
+            requests += [Request((*ids, *ending), len(ids)) for ending in endings]
+        found = self._resolve(requests, boundaries=False)
+        return np.array([found[request].sum() for request in requests], float).reshape(len(prompts), len(replies))
+
     def _correct_first_words(self, items: list[texts.Joined], encoded: list[texts.Encoded], totals: list[Any]) -> None:
         """A word that opens a text has no space before it, so it is conditioned on a token without one (or EOS)."""
         request = Request((*self._start, self.tokenizer.eos_token_id), 1)
@@ -185,7 +205,9 @@ class Scorer:
 
         def compute(missing: list[Request]) -> Iterator[Scores]:
             if self._scheduler and self._checkpoint:
-                return cluster.score(self._scheduler, (self._checkpoint, self._device, self._device_map), missing, subset)
+                return cluster.score(
+                    self._scheduler, (self._checkpoint, self._device, self._device_map), missing, subset
+                )
             return self._engine.score(missing, subset)
 
         # Token ids stand for the exact text, the tokenizer, the join and the BOS choice together.
@@ -205,6 +227,19 @@ class Scorer:
         if model.dtype != dtype or model.device != device:  # the user's object stays as it is
             model = copy.deepcopy(model).to(device, dtype)
         return Engine(model, self.name)
+
+
+def scorers(models: str, **options: Any) -> Iterator[tuple[str, Scorer]]:
+    """A distinct name and a Scorer for each of the models in a string, separated by spaces.
+
+    All are checked before the first is used, and each can be freed once the next is taken.
+    """
+    waiting = [Scorer(name, **options) for name in listed(models)]
+    if not waiting:
+        raise InputError("No model is named. Give one, such as openai-community/gpt2.")
+    names = [scorer.name for scorer in waiting]
+    for name in names if len(set(names)) == len(names) else listed(models):
+        yield name, waiting.pop(0)
 
 
 def _scale(unit: str) -> float:

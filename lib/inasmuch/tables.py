@@ -92,7 +92,9 @@ def _rows(path: Path, data: bytes, sheet: str, layouts: Sequence[Sequence[str]],
         return ([[line] for line in text.split("\n")] if suffix == ".txt" else _files.split(text, "\0", path)), 1
     if lines and suffix in (".txt", ""):
         if "\t" in text:
-            raise InputError(f"{path}: has tabs but no header. Add a header with {_wanted(layouts)}, or remove the tabs.")
+            raise InputError(
+                f"{path}: has tabs but no header. Add a header with {_wanted(layouts)}, or remove the tabs."
+            )
         return [[lines], *([line] for line in text.split("\n"))], 0
     return _files.split(text, max(",\t;|", key=text[:2000].partition("\n")[0].count), path, _HEADER_WITHIN), 1
 
@@ -101,7 +103,9 @@ def _wanted(layouts: Sequence[Sequence[str]]) -> str:
     return ", or ".join(" and ".join(f"`{name}`" for name in layout) for layout in layouts)
 
 
-def _frame(rows: Rows, first: int, name: str, layouts: Sequence[Sequence[str]], optional: Sequence[str]) -> pd.DataFrame:
+def _frame(
+    rows: Rows, first: int, name: str, layouts: Sequence[Sequence[str]], optional: Sequence[str]
+) -> pd.DataFrame:
     if len(rows) > _files.MAX_ROWS:
         raise InputError(f"{name}: more than {_files.MAX_ROWS:,} rows. Split it into several files.")
     top = _header(rows, layouts)

@@ -22,7 +22,9 @@ def _score_shard(recipe: tuple[Checkpoint, Any, Any], shard: Sequence[tree.Reque
     with _loading:
         if repr(recipe) not in _loaded:
             _loaded.clear()
-            _loaded[repr(recipe)] = Engine(checkpoint.model("AutoModelForCausalLM", device, device_map), checkpoint.name)
+            _loaded[repr(recipe)] = Engine(
+                checkpoint.model("AutoModelForCausalLM", device, device_map), checkpoint.name
+            )
         engine = _loaded[repr(recipe)]
     return [pair for scores in engine.score(shard, subset) for pair in scores]
 

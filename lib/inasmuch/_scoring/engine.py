@@ -16,7 +16,7 @@ from inasmuch.errors import ModelError, warn
 
 Scores = list[tuple[Request, np.ndarray]]
 
-CPU_ROW = 512
+CPU_ROW = 1024
 ACCELERATOR_ROW = 4096
 _LOGIT_SETTINGS = ("final_logit_softcapping", "logit_scale", "logits_scaling", "logits_soft_cap")
 _SPAN_SETTINGS = ("sliding_window", "attention_chunk_size", "window_size")

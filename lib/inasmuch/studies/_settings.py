@@ -40,7 +40,9 @@ class Settings:
         return value
 
     def table(self, key: str, required: bool = True) -> "Settings":
-        return Settings(self.get(key, dict, _REQUIRED if required else {}), self.file, f"{self.place}.{key}".lstrip("."))
+        return Settings(
+            self.get(key, dict, _REQUIRED if required else {}), self.file, f"{self.place}.{key}".lstrip(".")
+        )
 
     def tables(self, key: str) -> list["Settings"]:
         """The entries of an array of tables, `[[key]]`."""

@@ -191,7 +191,9 @@ def _marker(top: Settings, **common: Any) -> MarkerStudy:
         if twice := [name for name in taken if taken.count(name) > 1 or not name.strip()]:
             raise groups.error(f"{twice[0]!r} is empty or listed twice. A marker stands for one function.")
     signals = top.table("signals", required=False).lists()
-    return MarkerStudy(**common, adverbial=top.get("adverbial", str), functions=functions, markers=markers, signals=signals)
+    return MarkerStudy(
+        **common, adverbial=top.get("adverbial", str), functions=functions, markers=markers, signals=signals
+    )
 
 
 def _factorial(top: Settings, **common: Any) -> FactorialStudy:

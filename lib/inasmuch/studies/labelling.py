@@ -18,7 +18,10 @@ def sheet(study: MarkerStudy, passages: pd.DataFrame, seed: int = 0) -> pd.DataF
     language, rows = study.language, []
     for name, lhs, rhs in passages.sample(frac=1, random_state=seed)[["id", "lhs", "rhs"]].itertuples(index=False):
         adverbial = _text.capitalized(study.adverbial) + language.comma
-        row = {"id": name, "passage": language.space.join([_text.before_marker(lhs, "sentence", language), adverbial, rhs])}
+        row = {
+            "id": name,
+            "passage": language.space.join([_text.before_marker(lhs, "sentence", language), adverbial, rhs]),
+        }
         left = _text.unstopped(parsing.mid_sentence(lhs, language.parser or language.code))
         for label, function in sorted(study.functions.items(), key=lambda pair: bool(pair[1].within)):
             text = function.paraphrase.replace("{lhs}", left).replace("{rhs}", _text.unstopped(rhs))
@@ -36,7 +39,9 @@ def read_ratings(study: MarkerStudy, ratings: Table, passages: pd.DataFrame) -> 
     unknown = ~table["id"].isin(passages.dropna(subset="label")["id"])
     problems.error(table.index[unknown], "the corpus has no labelled passage with this id. Use the corpus's ids.")
     labels = table["label"].map(study.label).astype(object)
-    problems.error(table.index[labels.isna() & (table["label"] != "")], f"unknown label. Use {', '.join(study.functions)}.")
+    problems.error(
+        table.index[labels.isna() & (table["label"] != "")], f"unknown label. Use {', '.join(study.functions)}."
+    )
     for name, parent in _special(study).items():
         if name in table:
             answer = table[name].str.lower()

@@ -47,7 +47,9 @@ def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
                 form = _text.capitalized(form) if join == "sentence" and language.capitalize else form
                 filler = form.removesuffix(language.comma)
                 context = before + language.space + form
-                rows.append((name, marker.name, marker.function, join, before, filler, form[len(filler) :], context, rhs))
+                rows.append(
+                    (name, marker.name, marker.function, join, before, filler, form[len(filler) :], context, rhs)
+                )
     return pd.DataFrame(rows, columns=_VARIANT).rename_axis("item")
 
 
@@ -73,6 +75,12 @@ def best_joins(variants: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
     return scored.loc[first[best].sort_values().index]
 
 
+def centred(kept: pd.DataFrame) -> pd.DataFrame:
+    """`id`, `marker`, `function`, `score` and `centred`: the score minus the passage's mean over its markers."""
+    table = kept[["id", "marker", "function", "score"]]
+    return table.assign(centred=table["score"] - table.groupby("id")["score"].transform("mean"))
+
+
 def rank(kept: pd.DataFrame, scores: pd.Series | None = None, control: bool = False) -> pd.DataFrame:
     """Rank each passage's markers from 1 by `score`, or by other `scores` of the same variants.
 
@@ -94,7 +102,15 @@ def predictions(ranking: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:
     return passages[["id", "label"]].merge(top[columns], on="id", how="left")
 
 
-def judge(study: MarkerStudy, ranking: pd.DataFrame, passages: pd.DataFrame, ks: Sequence[int] = (1, 3, 5)) -> pd.DataFrame:
+def control_share(kept: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:
+    """Per `label`, the `share` of passages whose best marker is the control, with its interval."""
+    top = predictions(rank(kept, control=True), passages).dropna(subset="label").sort_values("label")
+    return stats.accuracy(top.assign(hit=top["predicted"] == CONTROL), ["label"]).rename(columns={"accuracy": "share"})
+
+
+def judge(
+    study: MarkerStudy, ranking: pd.DataFrame, passages: pd.DataFrame, ks: Sequence[int] = (1, 3, 5)
+) -> pd.DataFrame:
     """A row per labelled passage, `rule` and `k`: `hit` is 1 if a right marker is among the top k.
 
     Strictly, a right marker is one of the passage's own function; leniently, also of a function that it `accepts`.
@@ -115,7 +131,9 @@ def judge(study: MarkerStudy, ranking: pd.DataFrame, passages: pd.DataFrame, ks:
                 hit = np.nan if np.isnan(place) else float(place <= k)
                 rows.append((name, label, rule, k, hit, chance, float(bool(right[label] & constant))))
     table = pd.DataFrame(rows, columns=["id", "label", "rule", "k", "hit", "chance", "constant"])
-    return table.astype({"id": str, "label": str, "rule": str, "k": int, "hit": float, "chance": float, "constant": float})
+    return table.astype(
+        {"id": str, "label": str, "rule": str, "k": int, "hit": float, "chance": float, "constant": float}
+    )
 
 
 def _best_constant(right: list[set[str]], functions: Iterable[str], k: int) -> set[str]:
@@ -133,11 +151,17 @@ def accuracy(judged: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
 
     def baselines(group: pd.DataFrame) -> dict[str, Any]:
         ranked = group.dropna(subset="hit")
-        return {"constant": ranked["constant"].mean(), "chance": ranked["chance"].mean(), "unranked": len(group) - len(ranked)}
+        return {
+            "constant": ranked["constant"].mean(),
+            "chance": ranked["chance"].mean(),
+            "unranked": len(group) - len(ranked),
+        }
 
     table = stats.accuracy(judged, keys).merge(stats.by_group(judged, keys, baselines), on=keys)
     table = table if table["unranked"].any() else table.drop(columns="unranked")
-    return table.drop(columns="constant") if "label" in by else table.merge(stats.balanced_accuracy(judged, keys), on=keys)
+    return (
+        table.drop(columns="constant") if "label" in by else table.merge(stats.balanced_accuracy(judged, keys), on=keys)
+    )
 
 
 def against_constant(judged: pd.DataFrame, system: str) -> pd.DataFrame:

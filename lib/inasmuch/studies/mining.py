@@ -51,7 +51,10 @@ def mine(study: MarkerStudy, folder: str | Path) -> pd.DataFrame:
 def _matches(text: str, pattern: re.Pattern[str], labels: dict[str, str]) -> Iterator[tuple[int, str, str, str, str]]:
     for found in pattern.finditer(text):
         phrase = " ".join(found[1].lower().split())
-        raw_before, raw_after = text[max(0, found.start() - _REACH) : found.start()], text[found.end() : found.end() + _REACH]
+        raw_before, raw_after = (
+            text[max(0, found.start() - _REACH) : found.start()],
+            text[found.end() : found.end() + _REACH],
+        )
         before, after = _BREAK.split(raw_before)[-1], _BREAK.split(raw_after)[0]
         tokenised = bool(re.search(r"\w [,.?!](\s|$)", before + found[0] + after))
         before, after = (" ".join(side.split()) for side in (before, after))

@@ -12,7 +12,14 @@ _PERSONAL |= dict.fromkeys(["everyone", "everybody", "someone", "somebody", "nob
 _GENDERED = dict.fromkeys(["mr", "mr.", "sir", "man", "boy", "father", "brother", "son", "husband", "uncle"], "he")
 _GENDERED |= dict.fromkeys(["mrs", "mrs.", "ms", "ms.", "miss", "woman", "girl", "mother", "sister", "daughter"], "she")
 _GENDERED |= dict.fromkeys(["wife", "aunt", "lady", "grandmother"], "she")
-_IRREGULAR = {"will": "won't", "can": "can't", "shall": "shan't", "am": "am not", "may": "may not", "might": "might not"}
+_IRREGULAR = {
+    "will": "won't",
+    "can": "can't",
+    "shall": "shan't",
+    "am": "am not",
+    "may": "may not",
+    "might": "might not",
+}
 _PLURAL = {"is": "are", "was": "were", "has": "have", "does": "do"}
 _FINITE = ("MD", "VBD", "VBP", "VBZ")
 _DEFAULT = "it isn't"

@@ -30,6 +30,16 @@ def load(study: MarkerStudy, corpus: Table = "bundled", limit: int = 0) -> pd.Da
     return sample(passages, limit, "label").reset_index(drop=True)
 
 
+def one(passages: pd.DataFrame, name: str = "") -> pd.Series:
+    """The passage with this id, or the first."""
+    rows = passages[passages["id"] == str(name)] if name != "" else passages
+    if rows.empty:
+        raise InputError(
+            f"There is no passage {name!r} among these {len(passages)}. Use an id such as {passages['id'].iloc[0]!r}."
+        )
+    return rows.iloc[0]
+
+
 def read(table: Table) -> pd.DataFrame:
     """The table as it was typed, unchecked."""
     return tables.read(table, ["lhs", "rhs"], ["passage"], optional=["id", "label", "negation"], lines="passage")

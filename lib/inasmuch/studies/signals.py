@@ -12,7 +12,9 @@ def features(study: MarkerStudy, passages: pd.DataFrame, grouped: bool = False) 
     """`id`, `side` and `feature`: each word on each side or, if `grouped`, each of the study's signal groups."""
     rows = []
     for passage in passages.to_dict("records"):
-        words = {c: parsing.normal_words(passage[c], study.language.parser or study.language.code) for c in ("lhs", "rhs")}
+        words = {
+            c: parsing.normal_words(passage[c], study.language.parser or study.language.code) for c in ("lhs", "rhs")
+        }
         for side, columns in SIDES.items():
             found = [word for column in columns for word in words[column]]
             if grouped:
@@ -26,7 +28,9 @@ def pmi_by(features: pd.DataFrame, column: str, labels: pd.Series, more_than: in
     """`pmi.pmi` for each value of `column`, over the passages that have a label."""
     labels = labels.dropna()
     known = features[features["id"].isin(labels.index)]
-    parts = [pmi.pmi(group, labels, more_than).assign(**{column: name}) for name, group in known.groupby(column, sort=False)]
+    parts = [
+        pmi.pmi(group, labels, more_than).assign(**{column: name}) for name, group in known.groupby(column, sort=False)
+    ]
     table = pd.concat(parts or [pmi.pmi(known, labels).assign(**{column: ""})], ignore_index=True)
     return table[[column, *table.columns[:-1]]]
 
@@ -54,4 +58,6 @@ def annotations(tokens: pd.DataFrame, kept: pd.DataFrame, words: pd.DataFrame) -
     places = tokens.assign(id=tokens["item"].map(kept["id"]).astype(object))[["id", "start", "end"]].drop_duplicates()
     pairs = words.astype({"id": object}).merge(places, on="id", suffixes=("", "_token"))
     touched = pairs[(pairs["start"] < pairs["end_token"]) & (pairs["start_token"] < pairs["end"])]
-    return touched.drop_duplicates(["id", "start"]).melt(["id", "word"], ["lemma", "tag", "dep"], "annotation", "feature")
+    return touched.drop_duplicates(["id", "start"]).melt(
+        ["id", "word"], ["lemma", "tag", "dep"], "annotation", "feature"
+    )

@@ -1,0 +1,5 @@
+import sys
+
+from inasmuch._cli import main
+
+sys.exit(main())

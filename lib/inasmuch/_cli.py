@@ -1,0 +1,109 @@
+"""The `inasmuch` command. Anything slow to import is imported by the subcommand that needs it."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from inasmuch import __version__
+from inasmuch.errors import InasmuchError, InasmuchWarning
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="inasmuch", description="Study discourse with language-model surprisal.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    init = command("init", "Lay out editable example studies and copies of the notebooks.")
+    init.add_argument("folder", metavar="DIR", type=Path)
+
+    check = command("check", "Report the problems in a study's items, without loading a model.")
+    check.add_argument("study", metavar="STUDY", help="a study file, or its folder")
+    check.add_argument("items", metavar="FILE", nargs="?", default="", help="items to check instead of the study's own")
+
+    run = command("run", "Run a notebook or a study file, and write its tables, figures and report.")
+    run.add_argument("notebook", metavar="NOTEBOOK", help="a notebook's name or path, or a study file (.toml)")
+    run.add_argument(
+        "-p", dest="parameters", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a parameter"
+    )
+    run.add_argument("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
+
+    score = command("score", "Write the surprisal of each item, word or token as CSV.")
+    score.add_argument("file", metavar="FILE", help="a table with `continuation` (or `text`) and optionally `context`")
+    score.add_argument("--model", default="openai-community/gpt2", help="a Hugging Face name or a folder (%(default)s)")
+    score.add_argument("--revision", help="a branch, tag or commit of the model")
+    score.add_argument(
+        "--level", choices=["item", "word", "token"], default="item", help="a row for each (%(default)s)"
+    )
+    score.add_argument("--unit", choices=["nats", "bits"], default="nats")
+    score.add_argument("--separator", default=" ", help="what joins context and continuation ('' for nothing)")
+    score.add_argument("--no-bos", action="store_true", help="put no BOS token first; the first token has no score")
+    score.add_argument("--windows", action="store_true", help="score long texts in overlapping windows")
+    score.add_argument("--no-cache", action="store_true", help="neither read nor write the score cache")
+    words = score.add_argument_group("with --level word")
+    words.add_argument("--segmentation", metavar="COLUMN", help="a column with your own words, separated by spaces")
+    words.add_argument("--parser", help="a spaCy pipeline or language code (en_core_web_sm)")
+    words.add_argument("--tags", action="store_true", help="add lemma, part of speech, tag and dependency")
+    words.add_argument("--corrected", action="store_true", help="the word probability of Pimentel and Meister (2024)")
+
+    classify = command("classify", "Give each passage a function of 'otherwise', with probabilities and evidence.")
+    classify.add_argument("file", metavar="FILE", help="a table with `lhs` and `rhs`, or with `passage`")
+    classify.add_argument("--weights", metavar="FILE", help="weights that you fitted, in place of the shipped ones")
+
+    for subcommand in (run, score, classify):
+        hardware = subcommand.add_argument_group("hardware")
+        hardware.add_argument("--device", help="cpu, cuda, cuda:1 or mps (the best one present)")
+        if subcommand is not classify:
+            hardware.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="less is less exact")
+            hardware.add_argument("--device-map", help="auto spreads a large model over several devices")
+            hardware.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to spread the scoring over")
+    return parser
+
+
+def _dispatch(arguments: argparse.Namespace) -> None:
+    for name in ("device", "dtype", "device_map", "scheduler"):  # the environment carries these into a notebook
+        if value := getattr(arguments, name, None):
+            os.environ[f"INASMUCH_{name.upper()}"] = value
+    if arguments.command == "run":
+        from inasmuch import _runner
+
+        print(f"Wrote {_runner.run(arguments.notebook, dict(arguments.parameters), arguments.out)}")
+    else:
+        from inasmuch import _commands
+
+        getattr(_commands, arguments.command)(arguments)
+
+
+def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+    print(f"{'Warning' if issubclass(category, InasmuchWarning) else category.__name__}: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    stop = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch queue's kill cleans up like Ctrl-C
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            _dispatch(arguments)
+    except InasmuchError as error:
+        print(f"inasmuch: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"inasmuch: {error}. The output is incomplete. Check the path and the free disk space.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("inasmuch: stopped. Run the same command to go on from the cached scores.", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, stop)
+    return 0
