@@ -1,5 +1,6 @@
 """Study discourse with language-model surprisal."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["MaskScorer", "Scorer", "classify", "rank_connectives"]
+
+# In a notebook without widgets tqdm warns on import, then draws the text bars that we want anyway.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 # Imported on first use: torch takes seconds to load, and neither the analyses nor `--help` need it.
 _HOMES = {"MaskScorer": "masked", "Scorer": "surprisal", "classify": "classifier", "rank_connectives": "studies.slots"}

@@ -78,7 +78,7 @@ def split(text: str, separator: str, source: object, most: int | None = None) ->
     try:
         rows.extend(islice(reader, most or MAX_ROWS + 1))
     except csv.Error as error:
-        if separator == "\t" and most is None:  # many programs write tab-separated text with no quoting at all
+        if separator == "\t" and '""' not in text:  # many programs write tab-separated text with no quoting at all
             return [line.split("\t") for line in lines(text)]
         raise InputError(
             f"{source}, row {len(rows) + 1}: a quotation mark is not closed, or text follows the closing one. Put the "

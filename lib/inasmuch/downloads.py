@@ -34,7 +34,7 @@ def source(name: str) -> Source:
 def fetch(name: str) -> Path:
     """Return the folder that stands for the repository's root, with every file of the set present and verified."""
     entry = _entry(name)
-    registry = {path: checksum for path, checksum in map(str.split, entry["checksums"].splitlines())}
+    registry = dict(line.split() for line in entry["checksums"].splitlines())
     if mirror := os.environ.get("INASMUCH_MIRROR"):
         folder = Path(mirror).expanduser() / entry["repository"]
         for path, checksum in registry.items():

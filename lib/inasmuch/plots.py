@@ -16,6 +16,7 @@ _BASELINES = (("constant", "--"), ("chance", ":"))
 def use_style() -> None:
     """A colour-blind-safe theme in which `$` in a label is a dollar sign and a PDF's text stays text."""
     settings = {"text.parse_math": False, "pdf.fonttype": 42, "figure.constrained_layout.use": True}
+    settings["figure.constrained_layout.wspace"] = 0.06
     sns.set_theme(style="whitegrid", palette="colorblind", font_scale=0.9, rc=settings)
 
 
@@ -44,7 +45,7 @@ def bars(
     if chance is not None:
         ax.axhline(chance, color="0.2", linestyle=":", linewidth=1)
     ax.set_xticks(range(len(groups)), [str(group) for group in groups])
-    if sum(len(str(group)) for group in groups) > 9 * ax.figure.get_figwidth() * ax.get_position().width:
+    if max(map(len, map(str, groups)), default=0) * len(groups) > 10 * (ax.figure.get_figwidth() - 3):
         plt.setp(ax.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
     ax.set(ylim=(0, 1.02), ylabel=y)
     ax.grid(axis="x", visible=False)
@@ -132,7 +133,7 @@ def effects(table: pd.DataFrame, hue: str) -> Any:
 
 
 def choice_maps(table: pd.DataFrame, options: Mapping[str, list[str]]) -> Any:
-    """The `count` of each `original` and `chosen`, coloured by `share`, a panel per `sense` with its options in order."""
+    """The `count` of each `original` and `chosen`, coloured by `share`, a panel per `sense`."""
     groups = list(table.groupby("sense"))
     columns = min(3, len(groups))
     rows = -(-len(groups) // columns)

@@ -56,11 +56,12 @@ class Results:
         (self.folder / "provenance.json").unlink(missing_ok=True)
         self._record: dict[str, Any] = {"format": 1, "notebook": notebook, "parameters": parameters}
         self._record |= {"data": [], "models": [], "notes": [], "files": {}}
+        self._named: dict[str, list[str]] = {"data": [], "models": []}
         plots.use_style()
         _show_warnings_plainly()
 
-    def record(self, *used: Any) -> None:
-        """Note the data (a Source, or a table that has one) and the scorers that the results come from."""
+    def record(self, *used: Any, in_captions: bool = True) -> None:
+        """Note the studies, tables and scorers that the results come from. Later captions name them."""
         for thing in used:
             source = thing.attrs["source"] if isinstance(thing, pd.DataFrame) else getattr(thing, "source", thing)
             if isinstance(source, Source):
@@ -69,6 +70,7 @@ class Results:
                 kind, entry = "models", thing.provenance
             if entry not in self._record[kind]:
                 self._record[kind].append(entry)
+                self._named[kind] += [entry.get("model") or entry["credit"]] if in_captions else []
 
     def note(self, text: str) -> None:
         """Show a remark, such as why something is not computed, and keep it with the results."""
@@ -92,6 +94,10 @@ class Results:
         table.to_csv(self._path(name, "csv", True), index=False, lineterminator="\n")
         show(table, f"{name}.csv", rows=4)
 
+    def text(self, name: str, suffix: str, text: str) -> None:
+        """Save any other file, privately."""
+        self._path(name, suffix, True).write_text(text, "utf-8")
+
     def sheet(self, name: str, table: pd.DataFrame) -> None:
         """Save a sheet for people to open, as `name.xlsx` and `name.csv`, in which no text can run as a formula."""
         with pd.ExcelWriter(self._path(name, "xlsx", True), engine="openpyxl") as writer:
@@ -107,7 +113,7 @@ class Results:
 
     def figure(self, name: str, figure: Any, table: pd.DataFrame, caption: str, private: bool = False) -> None:
         """Save `name.png` and `name.pdf` with the caption beneath, and the table behind them as `name.csv`."""
-        wrapped = textwrap.fill(self._credited(caption), int(figure.get_figwidth() * 15))
+        wrapped = textwrap.fill(self._credited(caption), int(figure.get_figwidth() * 15), break_on_hyphens=False)
         figure.text(0.01, -0.02, wrapped, va="top", fontsize=8.5, color="0.3")
         table.to_csv(self._path(name, "csv", private), index=False, float_format="%.6g", lineterminator="\n")
         picture = io.BytesIO()
@@ -142,8 +148,8 @@ class Results:
         return path
 
     def _credited(self, caption: str) -> str:
-        data = "; ".join(entry["credit"] for entry in self._record["data"] if entry["credit"])
-        models = ", ".join(entry["model"] for entry in self._record["models"])
+        data = "; ".join(filter(None, self._named["data"]))
+        models = ", ".join(self._named["models"])
         limit = self._record["parameters"].get("limit")
         parts = [caption, data and f"Data: {data}.", models and f"Scored by {models}.", limit and f"Sample of {limit}."]
         return " ".join(filter(None, parts))

@@ -7,6 +7,7 @@ ancestors exactly when `j <= i < end[j]`.
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def build(requests: Sequence[Request]) -> Tree:
 
 def shards(requests: Sequence[Request], nodes: int) -> list[Sequence[Request]]:
     """Cut sorted requests into runs of `nodes` to twice `nodes` nodes, each where the least sharing is lost."""
-    shared = np.array([0] + [shared_length(a.ids, b.ids) for a, b in zip(requests, requests[1:], strict=False)])
+    shared = np.array([0] + [shared_length(a.ids, b.ids) for a, b in pairwise(requests)])
     total = np.cumsum([len(request.ids) for request in requests] - shared)
     cuts = [0]
     while total[-1] - total[cuts[-1]] > 2 * nodes:

@@ -16,9 +16,9 @@ from inasmuch.tables import Table
 def hits(choices: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Agreement with the original: a row per item with an original and `system`, with `id`, `sense` and `hit`.
 
-    The systems are those of `choices` (tables from `slots.choose`), then `random` (its exact expectation), `most common`
-    (the sense's commonest original among these items) and `most common, held out` (among the other items of the sense;
-    random if there are none). Options that tie for commonest share the credit.
+    The systems are those of `choices` (tables from `slots.choose`), then `random` (its exact expectation),
+    `most common` (the sense's commonest original among these items) and `most common, held out` (among the other items
+    of the sense; random if there are none). Options that tie share the credit.
     """
     known = {name: table.dropna(subset="original") for name, table in choices.items()}
     items = next(iter(known.values()))

@@ -157,7 +157,8 @@ def _check(study: FactorialStudy, sentences: pd.DataFrame, problems: Problems) -
         for column, values in prediction.where.items():
             if len(rows) and (column not in rows or (rows := rows[rows[column].isin(values)]).empty):
                 raise InputError(
-                    f"{problems.source}: no item has {column} = {' or '.join(values)}, which {prediction.name!r} selects. Mend `where`."
+                    f"{problems.source}: no item has {column} = {' or '.join(values)}, which "
+                    f"{prediction.name!r} selects. Mend `where`."
                 )
         used = rows[rows["condition"].isin([*prediction.higher, *prediction.lower]) & (rows["text"] != "")]
         blank = [len(set(regions.get(prediction.region, (0, 0)))) == 1 for regions in used["regions"]]

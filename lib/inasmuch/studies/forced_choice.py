@@ -93,7 +93,7 @@ def read_responses(responses: Table, trials: pd.DataFrame, fillers: pd.DataFrame
 
 
 def participants(answers: pd.DataFrame, least: float = 0.8) -> pd.DataFrame:
-    """Each participant's `filler_accuracy`. They are `excluded` below `least`, or if it is above 0 and they had no filler."""
+    """Each participant's `filler_accuracy`. They are `excluded` below `least`; having had no filler counts as 0."""
     hits = hit(answers).where(answers["figure"] == FILLER).groupby(answers["participant"], sort=False)
     table = hits.agg(fillers="count", filler_accuracy="mean").reset_index()
     return table.assign(excluded=table["filler_accuracy"].fillna(0) < least)

@@ -42,7 +42,7 @@ def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
     for row, name, lhs, rhs in passages[["id", "lhs", "rhs"]].itertuples():
         for join in language.joins:
             before = _text.before_marker(lhs, join, language)
-            for marker, form in ((marker, form) for marker in used for form in marker.forms):
+            for marker, form in ((each, form) for each in used for form in each.forms):
                 form = form if clauses is None else form.replace(_NEGATION, clauses[row])
                 form = _text.capitalized(form) if join == "sentence" and language.capitalize else form
                 filler = form.removesuffix(language.comma)

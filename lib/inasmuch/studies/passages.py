@@ -11,7 +11,7 @@ from inasmuch._paths import shipped
 from inasmuch.errors import InputError
 from inasmuch.studies._sample import sample
 from inasmuch.studies._text import CLOSERS
-from inasmuch.studies.definition import MarkerStudy
+from inasmuch.studies.definition import Language, MarkerStudy
 from inasmuch.tables import Table
 
 
@@ -26,7 +26,7 @@ def load(study: MarkerStudy, corpus: Table = "bundled", limit: int = 0) -> pd.Da
             raise InputError(f"{corpus} has passages with 'otherwise', not {study.adverbial!r}. Give your own file.")
         passages = _discosense() if corpus == "discosense" else _training(study)
     else:
-        passages = study.credited(_checked(study, read(study.items_file(corpus))))
+        passages = study.credited(check(read(study.items_file(corpus)), study.adverbial, study.language, study))
     return sample(passages, limit, "label").reset_index(drop=True)
 
 
@@ -42,22 +42,27 @@ def one(passages: pd.DataFrame, name: str = "") -> pd.Series:
 
 def read(table: Table) -> pd.DataFrame:
     """The table as it was typed, unchecked."""
-    return tables.read(table, ["lhs", "rhs"], ["passage"], optional=["id", "label", "negation"], lines="passage")
+    return tables.read(
+        table, ["lhs", "rhs"], ["passage"], optional=["id", "label", "negation", "source"], lines="passage"
+    )
 
 
-def _checked(study: MarkerStudy, raw: pd.DataFrame) -> pd.DataFrame:
-    problems = Problems(raw, study.language.code == "en")
+def check(raw: pd.DataFrame, adverbial: str, language: Language, study: MarkerStudy | None = None) -> pd.DataFrame:
+    """Give a table from `read` ids and both sides, and report its problems. With a `study`, check its labels."""
+    problems = Problems(raw, language.code == "en")
     table = problems.table
     problems.ids()
     if {"lhs", "rhs"} <= set(table):
         problems.filled("lhs", "rhs")
-        repeated = table["rhs"].map(lambda text: bool(re.match(rf"(?i){re.escape(study.adverbial)}\b", text)))
-        problems.error(table.index[repeated], f"`rhs` starts with {study.adverbial!r}. Give only what follows it.")
+        repeated = table["rhs"].map(lambda text: bool(re.match(rf"(?i){re.escape(adverbial)}\b", text)))
+        problems.error(table.index[repeated], f"`rhs` starts with {adverbial!r}. Give only what follows it.")
     else:
-        sides = [_split(study, problems, row, text) for row, text in table["passage"].items()]
+        sides = [_split(adverbial, language, problems, row, text) for row, text in table["passage"].items()]
         table["lhs"], table["rhs"] = [lhs for lhs, _ in sides], [rhs for _, rhs in sides]
     problems.prose("lhs", "rhs")
     problems.unique(["lhs", "rhs"], fatal=False)
+    if study is None:
+        return problems.report()
     given = table["label"] if "label" in table else pd.Series("", table.index)
     table["label"] = given.map(study.label).astype(object)
     for row, text in given[(given != "") & table["label"].isna()].items():
@@ -67,10 +72,10 @@ def _checked(study: MarkerStudy, raw: pd.DataFrame) -> pd.DataFrame:
     return problems.report()
 
 
-def _split(study: MarkerStudy, problems: Problems, row: object, text: str) -> tuple[str, str]:
+def _split(adverbial: str, language: Language, problems: Problems, row: object, text: str) -> tuple[str, str]:
     """Split at the adverbial where it opens a sentence or, failing that, a clause."""
-    word = re.escape(study.adverbial) + (r"\b" if study.language.space else "")
-    after = rf"\s*(?:[,，:]|{re.escape(study.language.comma)})?\s*"
+    word = re.escape(adverbial) + (r"\b" if language.space else "")
+    after = rf"\s*(?:[,，:]|{re.escape(language.comma)})?\s*"
     for before in (rf"[.!?…。！？][{CLOSERS}]*", "[;,:，；—–]"):
         found = list(re.finditer(rf"({before})\s*[\"“]?{word}{after}", text, re.IGNORECASE))
         if len(found) == 1 and text[found[0].end() :].strip(". ") and text[: found[0].start()].strip():
@@ -78,12 +83,12 @@ def _split(study: MarkerStudy, problems: Problems, row: object, text: str) -> tu
         if found:
             break
     fault = f"opens {len(found)} clauses" if len(found) > 1 else "does not stand between two clauses"
-    problems.error(row, f"{study.adverbial!r} {fault} in `passage`. Mend it, or use `lhs` and `rhs` columns.")
+    problems.error(row, f"{adverbial!r} {fault} in `passage`. Mend it, or use `lhs` and `rhs` columns.")
     return "", ""
 
 
 def _training(study: MarkerStudy) -> pd.DataFrame:
-    table = _checked(study, read(shipped("data", "studies", "otherwise", "training.csv")))
+    table = check(read(shipped("data", "studies", "otherwise", "training.csv")), study.adverbial, study.language, study)
     credit = "model-written, model-labelled training passages"
     table.attrs["source"] = tables.Source("training", table.attrs["source"].sha256, credit, ours=True)
     return table

@@ -64,7 +64,8 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0) -> pd.DataF
         if not options:
             problems.error(
                 row,
-                f"unknown sense {item['sense']!r}. Use one of the study's ({', '.join(study.options)}), or give `options`.",
+                f"unknown sense {item['sense']!r}. Use one of the study's ({', '.join(study.options)}), or "
+                "give `options`.",
             )
         elif len(set(names)) < max(2, len(names)):
             problems.error(row, "needs two or more different options, separated by |.")
@@ -145,7 +146,7 @@ def candidates(study: SlotStudy, items: pd.DataFrame) -> pd.DataFrame:
 
 
 def score(study: SlotStudy, candidates: pd.DataFrame, scorer: Any) -> pd.DataFrame:
-    """Add each sentence's `mean` and `sum` of surprisal, and its `probability` among the item's options (by the sum)."""
+    """Add each sentence's `mean` and `sum` of surprisal, and by the sum its `probability` among the options."""
     names = "item " + candidates["id"]
     tokens = scorer.tokens(candidates["context"], candidates["sentence"], separator=study.language.space, names=names)
     table = candidates.assign(mean=aggregate.mean(tokens).to_numpy(), sum=aggregate.total(tokens).to_numpy())
@@ -153,7 +154,7 @@ def score(study: SlotStudy, candidates: pd.DataFrame, scorer: Any) -> pd.DataFra
 
 
 def choose(scored: pd.DataFrame, items: pd.DataFrame, by: str = "mean") -> pd.DataFrame:
-    """`id`, `sense`, `original`, `predicted` (lowest `by`; the first listed on a tie), `tied` and `options` (how many)."""
+    """`id`, `sense`, `original`, `predicted` (lowest `by`; the first on a tie), `tied` and `options` (how many)."""
     if by not in ("mean", "sum"):
         raise InputError(f"The measure is {by!r}. Use 'mean' or 'sum'.")
     groups = scored.groupby("id", sort=False)[by]

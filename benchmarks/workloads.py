@@ -1,0 +1,42 @@
+"""The texts that the benchmark scores: (context, continuation) pairs from the studies themselves."""
+
+from collections.abc import Callable
+
+from inasmuch import studies
+from inasmuch.studies import anaphora, connectives, markers, passages, pdtb, slots
+
+Pairs = list[tuple[str, str]]
+
+
+def marker_variants() -> Pairs:
+    """Three natural passages under every marker and join."""
+    study = studies.load("otherwise", "marker")
+    variants = markers.variants(study, passages.load(study, "discosense", limit=3))
+    return list(zip(variants["context"], variants["continuation"], strict=True))
+
+
+def anaphora_templates() -> Pairs:
+    """The first 560 released sentences of experiment 1b."""
+    sentences = anaphora.stimuli(studies.load("anaphora", "factorial"))
+    return [("", text) for text in sentences.loc[sentences["experiment"].str.startswith("exp1b"), "text"].head(560)]
+
+
+def connective_options() -> Pairs:
+    """Fifteen TED-MDB relations with each of their options."""
+    study = studies.load("connectives-ted", "slot")
+    items = connectives.to_slots(study, connectives.screen(study, pdtb.explicit(pdtb.read("ted-mdb"))), limit=15)
+    return [("", text) for text in slots.candidates(study, items)["sentence"]]
+
+
+def unrelated_sentences() -> Pairs:
+    """Sides of natural passages, no two of which start with the same word."""
+    table = passages.load(studies.load("otherwise", "marker"), "discosense")
+    return [("", text) for text in {text.split()[0]: text for text in [*table["lhs"], *table["rhs"]]}.values()]
+
+
+WORKLOADS: dict[str, Callable[[], Pairs]] = {
+    "marker variants": marker_variants,
+    "anaphora templates": anaphora_templates,
+    "connective options": connective_options,
+    "unrelated sentences": unrelated_sentences,
+}

@@ -1,0 +1,145 @@
+"""Fit the classifier, and measure it on whole sources that took no part in any choice.
+
+`passages` has `label` and `fold`. A passage with no fold (a model-written one) is only ever trained on.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from inasmuch import stats
+from inasmuch._paths import listed
+from inasmuch.classifier.features import Recipe
+from inasmuch.classifier.weights import Weights
+from inasmuch.errors import InputError, some
+from inasmuch.studies import MarkerStudy
+from inasmuch.studies.passages import load
+from inasmuch.tables import Source
+
+BLOCKS = ("cue", "marker", "state")
+STRENGTHS = (3.0, 10.0, 30.0, 100.0)  # scikit-learn's C
+NATURAL_WEIGHTS = (1.0, 4.0)  # how many model-written passages a natural one counts for
+_Fit = tuple[np.ndarray, np.ndarray, np.ndarray]  # means, weights (features x functions), intercepts
+
+
+def gather(study: MarkerStudy, natural: str, written: str = "", limit: int = 0) -> tuple[pd.DataFrame, list[Source]]:
+    """The labelled passages of the named sets, with `source`, `fold` and ids that name their set; and Sources."""
+    parts, sources = [], []
+    for name, tested in [(name, True) for name in listed(natural)] + [(name, False) for name in listed(written)]:
+        table, stem = load(study, name, limit), Path(name).stem
+        sources.append(table.attrs["source"])
+        own = table["source"].replace("", stem) if tested and "source" in table else stem
+        table = table.assign(id=f"{stem}/" + table["id"], source=own, tested=tested).dropna(subset="label")
+        parts.append(table[["id", "source", "tested", "lhs", "rhs", "label"]])
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"tested": []})
+    if not table["tested"].any():
+        raise InputError("There are no labelled passages to test on. Name a table with a `label` column in `natural`.")
+    again = table[(table["lhs"] + "|" + table["rhs"]).str.lower().duplicated() | table["id"].duplicated()]
+    if len(again):
+        raise InputError(f"{some(again['id'])}: given twice, so it could be tested after being trained on. Remove one.")
+    return table.assign(fold=_folds(table[table["tested"]])).drop(columns="tested"), sources
+
+
+def _folds(natural: pd.DataFrame, seed: int = 0) -> pd.Series:
+    """Each passage's `source` if there are three or more; otherwise five random folds, stratified by label."""
+    if natural["source"].nunique() >= 3:
+        return natural["source"]
+    shuffled = natural.sample(frac=1, random_state=seed).sort_values("label", kind="stable")
+    return pd.Series([f"random fold {n % 5 + 1}" for n in range(len(natural))], shuffled.index).reindex(natural.index)
+
+
+class _Problem:
+    """Features and labels, with each fit remembered: the nested folds ask for the same one twice."""
+
+    def __init__(self, features: pd.DataFrame, passages: pd.DataFrame, blocks: Sequence[str]) -> None:
+        self.names = [name for name in features if name.split("|")[0] in blocks]
+        self.x = features.loc[passages.index, self.names].to_numpy(np.float32)
+        self.functions, self.y = np.unique(passages["label"].to_numpy(str), return_inverse=True)
+        self.fold = passages["fold"].fillna("").to_numpy(str)
+        kinds = pd.Series([name.split("|")[0] for name in self.names])
+        self.sizes = kinds.map(kinds.value_counts()).to_numpy(np.float32)
+        self._fits: dict[tuple[Any, ...], _Fit] = {}
+
+    def fit(self, without: frozenset[str], strength: float, weight: float) -> _Fit:
+        if (key := (without, strength, weight)) not in self._fits:
+            rows = ~np.isin(self.fold, list(without))
+            if missing := sorted(set(self.functions) - set(self.functions[self.y[rows]])):
+                raise InputError(f"{missing[0]} is in too few sources or passages to be held out. Label more of it.")
+            mean, spread = self.x[rows].mean(0), self.x[rows].std(0)
+            scale = np.where(spread > 1e-6, spread, np.inf) * np.sqrt(self.sizes)  # each block gets a variance of 1
+            model = LogisticRegression(C=strength, max_iter=500)
+            with threadpool_limits(1):  # the products are too small to gain from threads
+                model.fit((self.x[rows] - mean) / scale, self.y[rows], np.where(self.fold[rows] == "", 1.0, weight))
+            coefficients, intercept = model.coef_, model.intercept_
+            if len(self.functions) == 2:  # scikit-learn gives the log-odds of the second alone
+                coefficients, intercept = (
+                    np.vstack([-coefficients, coefficients]) / 2,
+                    np.hstack([-intercept, intercept]) / 2,
+                )
+            self._fits[key] = mean, (coefficients / scale).T, intercept
+        return self._fits[key]
+
+    def logits(self, fold: str, fit: _Fit) -> np.ndarray:
+        return (self.x[self.fold == fold] - fit[0]) @ fit[1] + fit[2]
+
+    def tuned(self, without: frozenset[str]) -> tuple[_Fit, dict[str, float]]:
+        """Choose the settings and a temperature by log loss, leaving out each remaining fold in turn; then fit."""
+        inner = sorted(set(self.fold) - without - {""})
+        if len(inner) < 2:
+            raise InputError("There are too few labelled passages to choose settings on. Label more.")
+        truth = np.concatenate([self.y[self.fold == fold] for fold in inner])
+        trials = []
+        for strength, weight in product(STRENGTHS, NATURAL_WEIGHTS if "" in self.fold else NATURAL_WEIGHTS[:1]):
+            logits = np.vstack([self.logits(fold, self.fit(without | {fold}, strength, weight)) for fold in inner])
+            best = minimize_scalar(_log_loss, bounds=(0.25, 8), args=(logits, truth))
+            trials.append((best.fun, strength, weight, float(best.x)))
+        _, strength, weight, temperature = min(trials)
+        mean, weights, intercept = self.fit(without, strength, weight)
+        settings = {"C": strength, "natural_weight": weight, "temperature": round(temperature, 3)}
+        return (mean, weights / temperature, intercept / temperature), settings
+
+
+def _log_loss(temperature: float, logits: np.ndarray, truth: np.ndarray) -> float:
+    return float(-log_softmax(logits.astype(float) / temperature, axis=1)[np.arange(len(truth)), truth].mean())
+
+
+def held_out(features: pd.DataFrame, passages: pd.DataFrame, blocks: Sequence[str] = BLOCKS) -> pd.DataFrame:
+    """Predict each fold from the others, with scaling, settings and temperature all chosen without it.
+
+    Returns `id`, `fold`, `label`, `predicted`, `confidence`, `hit`, `log_loss` and `p_<function>`.
+    """
+    problem, parts = _Problem(features, passages, blocks), []
+    for fold in sorted(set(problem.fold) - {""}):
+        p = softmax(problem.logits(fold, problem.tuned(frozenset([fold]))[0]).astype(float), axis=1)
+        truth, rows = problem.y[problem.fold == fold], passages.loc[problem.fold == fold, ["id", "fold", "label"]]
+        rows = rows.assign(predicted=problem.functions[p.argmax(1)], confidence=p.max(1), hit=p.argmax(1) == truth)
+        rows["log_loss"] = -np.log(p[np.arange(len(p)), truth])
+        parts.append(rows.join(pd.DataFrame(p, rows.index, problem.functions).add_prefix("p_")))
+    return pd.concat(parts).sort_index()
+
+
+def fit(features: pd.DataFrame, passages: pd.DataFrame, recipe: Recipe) -> Weights:
+    """Fit on everything, choosing the settings as each fold of `held_out` does."""
+    problem = _Problem(features, passages, BLOCKS)
+    (mean, weights, intercept), settings = problem.tuned(frozenset())
+    functions = problem.functions.tolist()
+    table = pd.DataFrame(np.column_stack([mean, weights]).astype(float), problem.names, ["mean", *functions])
+    training = {"passages": passages["source"].value_counts().to_dict(), **settings}
+    return Weights(
+        recipe, table, dict(zip(functions, intercept.astype(float).round(5).tolist(), strict=True)), training
+    )
+
+
+def calibration(predictions: pd.DataFrame, bins: int = 5) -> pd.DataFrame:
+    """Mean `confidence` against accuracy, in bins that hold equally many passages."""
+    binned = predictions.assign(bin=pd.qcut(predictions["confidence"].rank(method="first"), bins, labels=False) + 1)
+    table = stats.accuracy(binned.sort_values("bin"), ["bin"])
+    return table.assign(confidence=table["bin"].map(binned.groupby("bin")["confidence"].mean()))

@@ -1,0 +1,59 @@
+"""A fitted classifier, and its file (JSON, format 1).
+
+The log-odds of a function are its `intercept` plus, over the features, `(value - mean) * weight`. The file has one
+line per feature: its mean, then its weight for each function.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy.special import softmax
+
+from inasmuch import _files
+from inasmuch.classifier.features import Recipe
+from inasmuch.errors import InputError
+from inasmuch.studies.definition import Language
+
+
+@dataclass(frozen=True)
+class Weights:
+    recipe: Recipe
+    table: pd.DataFrame  # a row per feature: `mean`, and a column per function
+    intercept: dict[str, float]
+    training: dict[str, Any]  # what it was fitted on, and with which settings
+
+    def probabilities(self, features: pd.DataFrame) -> pd.DataFrame:
+        functions = list(self.intercept)
+        logits = (features[self.table.index] - self.table["mean"]) @ self.table[functions] + pd.Series(self.intercept)
+        return pd.DataFrame(softmax(logits.to_numpy(), axis=1), features.index, functions)
+
+    def to_json(self) -> str:
+        head = {"format": 1, "training": self.training, "recipe": asdict(self.recipe), "intercept": self.intercept}
+        head["columns"] = list(self.table.columns)
+        lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}," for key, value in head.items()]
+        rows = [
+            f"  {json.dumps(name, ensure_ascii=False)}: [{', '.join(f'{value:.5g}' for value in values)}]"
+            for name, *values in self.table.itertuples()
+        ]
+        return "\n".join(["{", *lines, ' "features": {', ",\n".join(rows), " }", "}", ""])
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Weights":
+        text = _files.decode(_files.read_bytes(Path(path)), path)
+        try:
+            stored = json.loads(text)
+            if stored["format"] != 1:
+                raise ValueError(f"its format is {stored['format']}, so a newer inasmuch wrote it")
+            recipe = stored["recipe"]
+            language = Language(**recipe["language"] | {"joins": tuple(recipe["language"]["joins"])})
+            table = pd.DataFrame.from_dict(stored["features"], "index", float, stored["columns"])
+            if not table[["mean", *stored["intercept"]]].notna().all(axis=None):
+                raise ValueError("a weight is missing")
+            return cls(Recipe(**recipe | {"language": language}), table, stored["intercept"], stored["training"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path}: not usable as weights ({error}). Give the classifier.json that otherwise_classifier wrote."
+            ) from error

@@ -1,0 +1,179 @@
+import json
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import needs_mirror
+from pytest import approx
+
+from inasmuch import Scorer, contrasts, prompting, published, studies
+from inasmuch.errors import InputError, ModelError
+from inasmuch.studies import anaphora, factorial, forced_choice
+
+STUDY = studies.load("anaphora", "factorial")
+
+
+@pytest.fixture(scope="module")
+def bundled():
+    with warnings.catch_warnings(action="error"):  # no a/an slip, duplicate or stray space
+        return factorial.load(STUDY)
+
+
+@pytest.fixture(scope="module")
+def trials(bundled):
+    return forced_choice.trials(STUDY, bundled)
+
+
+@pytest.fixture(scope="module")
+def released():
+    return [(name, rows[rows["in_figures"]], *rest) for name, rows, *rest in anaphora.scores(STUDY)]
+
+
+def accuracies(released, predictions):
+    return pd.concat(
+        [
+            contrasts.accuracy(contrasts.effects(rows, tokens, predictions, unigram)).assign(system=name)
+            for name, rows, tokens, unigram in released
+        ]
+    )
+
+
+@needs_mirror
+def test_every_published_bar_is_reproduced(released):
+    ours = pd.concat(
+        [
+            accuracies(released, STUDY.predictions),
+            forced_choice.summary(anaphora.answers(STUDY)).assign(system="gpt-4o"),
+        ]
+    )
+    both = published.table("anaphora").query("system != 'human'").merge(ours, on=["figure", "comparison", "system"])
+    assert len(both) == 78 + 13
+    assert list(both["accuracy_y"]) == approx(list(both["accuracy_x"]), abs=0.001)
+    assert list(both["n_y"]) == list(both["n_x"])
+
+
+@needs_mirror
+def test_slor_matches_the_authors_own_values(released):
+    _, rows, tokens, unigram = released[2]
+    rows = rows[rows["experiment"] == "exp3"]
+    theirs = pd.read_csv(anaphora.downloads.fetch("anaphora-scores") / "results/raw/exp3_Llama3-2-1B.csv")[
+        "slor_nofirst"
+    ]
+    assert list(contrasts.measure(rows, tokens, STUDY.predictions[-1], unigram)) == approx(list(theirs), abs=1e-4)
+
+
+@needs_mirror
+def test_the_in_fact_reversal_comes_from_scoring_in_fact(released):
+    prediction = next(p for p in STUDY.predictions if p.name == "Exi>Neg(infact)")
+    values = accuracies(released, [replace(prediction, region="after_in_fact")])["accuracy"]
+    assert [values.min(), values.max()] == approx([0.65, 0.77], abs=0.005)
+    assert len(anaphora.stimuli(STUDY)) == 10_816
+
+
+def test_the_generator(bundled):
+    assert bundled["text"].is_unique
+    assert bundled["frame"].nunique() == 32
+    texts = bundled.set_index(["id", "condition"])["text"]
+    assert texts["exp1a/3.2", "uni_outScope"] == "Every architect measured the hall. She drew a quick plan."
+    assert (
+        texts["exp2/1.1", "DNE_infact"]
+        == "It was not the case that the baker didn't buy an apron. In fact, it was just hanging behind the door."
+    )
+    assert texts["exp3/2.2", "disjunction_eitheror"] == "Either there was no wrench, or it was hidden by Peter."
+
+
+def test_a_users_frames_are_checked(write):
+    frames = pd.read_csv(STUDY.items).head(2)
+    with pytest.raises(InputError, match=r"(?s)row 3: `got` is empty.*row 2: warning: check a/an in 'a apron'"):
+        factorial.load(STUDY, write(frames.assign(thing="a apron", got=["bought", ""]).to_csv(index=False)))
+
+
+def test_an_unbalanced_item_is_named(write, bundled):
+    rows = (
+        bundled.query("experiment == 'exp3'").head(8)[["experiment", "condition", "text"]].assign(id=list("xxxxyyyy"))
+    )
+    assert len(factorial.load(STUDY, write(rows.to_csv(index=False)))) == 8
+    with pytest.raises(
+        InputError,
+        match=r"(?s)item exp3/x has the condition 'conjunction' twice.*item exp3/y lacks the condition conjunction",
+    ):
+        factorial.load(STUDY, write(rows.assign(id=list("xxxxyyyx")).to_csv(index=False)))
+
+
+def test_always_answering_1_is_chance_with_full_order_bias(trials):
+    summary = forced_choice.summary(trials.assign(choice=1))
+    assert len(summary) == 13
+    assert (set(summary["accuracy"]), set(summary["order_bias"])) == ({0.5}, {1})
+
+
+def test_lists_are_counterbalanced(trials):
+    fillers = forced_choice.fillers()
+    shown = forced_choice.lists(trials, fillers).merge(pd.concat([trials, fillers]), on=["sentence_1", "sentence_2"])
+    critical = shown[shown["figure"] != "filler"]
+    assert set(critical.groupby(["list", "frame"]).size()) == {1}
+    assert set(critical.groupby(["frame", "figure", "comparison", "good_first"]).size()) == {1}
+    assert len(critical) == 32 * 26
+    assert set(critical.groupby(["frame", "figure", "comparison"])["id"].nunique()) == {1}
+    assert set(shown[shown["figure"] == "filler"].groupby(["list", "good_first"]).size()) == {6}
+
+
+def test_participants_are_excluded_by_their_fillers(write, trials):
+    fillers = forced_choice.fillers()
+    rows = pd.concat([trials.head(2), fillers.head(2)])[["sentence_1", "sentence_2"]]
+    answers = pd.concat([rows.assign(participant="007", choice=[1, 1, 1, 2]), rows.assign(participant="b", choice=1)])
+    read = forced_choice.read_responses(write(answers.to_csv(index=False)), trials, fillers)
+    people = forced_choice.participants(read)
+    assert people[["participant", "filler_accuracy", "excluded"]].to_numpy().tolist() == [
+        ["007", 1, False],
+        ["b", 0.5, True],
+    ]
+    with pytest.raises(InputError, match="row 2: `choice` must be 1 or 2"):
+        forced_choice.read_responses(write(answers.assign(choice="A").to_csv(index=False)), trials, fillers)
+
+
+def test_a_local_chat_model_is_judged_by_its_two_answers(trials):
+    import torch
+
+    scorer = Scorer("HuggingFaceTB/SmolLM2-135M-Instruct", cache=False)
+    answer = prompting.ask_local(trials.head(2), scorer).iloc[1]
+    message = [{"role": "user", "content": prompting.prompts(trials.head(2))[1]}]
+    inputs = scorer.tokenizer.apply_chat_template(message, add_generation_prompt=True, return_tensors="pt")
+    with torch.inference_mode():
+        one, two = (
+            scorer._engine.model(**inputs)
+            .logits[0, -1]
+            .softmax(0)[scorer.tokenizer.convert_tokens_to_ids(["1", "2"])]
+            .tolist()
+        )
+    assert answer[["p_first", "p_answer", "choice"]].tolist() == approx(
+        [one / (one + two), one + two, 1 + (two > one)], abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "choice"),
+    [("1", 1), (" Text 2.", 2), ("**2**", 2), ("1 or 2", np.nan), ("12", np.nan), ("Not 1", np.nan), ("", np.nan)],
+)
+def test_parsing_a_reply(reply, choice):
+    assert prompting.parse(reply) == approx(choice, nan_ok=True)
+
+
+def test_an_endpoint_retries_caches_and_counts(tmp_path, serve, trials):
+    script, asked = [429, 500, "1", "Hard to say", 401, "2", None], []
+
+    def respond(path, body):
+        asked.append((path, json.loads(body)["messages"][0]["content"]))
+        step = script.pop(0)
+        if isinstance(step, int):
+            return step, b'{"error": {"message": "refused"}}'
+        return 200, json.dumps({"choices": [{"message": {"role": "assistant", "content": step}}]}).encode()
+
+    endpoint = prompting.Endpoint(serve(respond) + "/v1", "chat", cache=tmp_path)
+    with pytest.raises(ModelError, match=r"(?s)refused.*OPENAI_API_KEY"):
+        endpoint.ask(trials.head(4))
+    summary = forced_choice.summary(endpoint.ask(trials.head(4)))
+    assert summary.loc[0, ["accuracy", "n", "unparseable"]].tolist() == [0.5, 2, 2]
+    assert list(endpoint.ask(trials.head(4))["reply"]) == ["1", "Hard to say", "2", ""]
+    assert (len(asked), asked[0]) == (7, ("/v1/chat/completions", prompting.prompts(trials)[0]))

@@ -1,0 +1,235 @@
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import needs_mirror
+from pytest import approx
+
+from inasmuch import rank_connectives, studies
+from inasmuch.errors import InputError
+from inasmuch.studies import choices, connectives, pdtb, slots, wikihow
+
+STUDY, TED = studies.load("connectives", "slot"), studies.load("connectives-ted", "slot")
+HANDS = "on the one hand, ... on the other hand,"
+
+
+def pipe(raw, connective, arg1, arg2, *senses):
+    def spans(parts):
+        return ";".join(f"{raw.index(part)}..{raw.index(part) + len(part)}" for part in parts.split("|"))
+
+    fields = dict(zip((8, 9), senses, strict=False)) | {
+        0: "Explicit",
+        1: spans(connective),
+        14: spans(arg1),
+        20: spans(arg2),
+    }
+    return "|".join(fields.get(number, "") for number in range(34))
+
+
+def relations(write, raw, *annotation):
+    write(raw, "c/raw/01/doc")
+    return pdtb.read(write(pipe(raw, *annotation) + "\r\n", "c/gold/01/doc").parents[2])
+
+
+@needs_mirror
+def test_ted_mdb():
+    english = pdtb.explicit(pdtb.read("ted-mdb"))
+    assert len(english) == 289
+    assert english["connective"].str.lower().value_counts().head(5).to_dict() == {
+        "and": 124,
+        "but": 46,
+        "so": 19,
+        "if": 17,
+        "because": 15,
+    }
+    for row in english.itertuples():
+        for start, end in row.connective_spans:  # whole words: an offset that is one out would cut one
+            assert row.raw[start].isalpha() and not row.raw[start - 1].isalpha() and not row.raw[end].isalpha()
+    assert "und" in set(pdtb.explicit(pdtb.read("ted-mdb-de"))["connective"])
+    screened = connectives.screen(TED, english)
+    assert connectives.counts(TED, screened)["relations"].sum() == 289
+    for item, relation in zip(
+        connectives.to_slots(TED, screened).itertuples(), screened.query("reason == 'kept'").itertuples(), strict=True
+    ):
+        words = "".join(filter(str.isalnum, slots.fill(item.text, item.original, item.position).lower()))
+        assert words in "".join(filter(str.isalnum, relation.raw.lower())) or "..." in item.original
+
+
+@needs_mirror
+def test_gdtb_and_wikihow():
+    screened = connectives.screen(STUDY, pdtb.explicit(pdtb.read("gdtb")), balanced=True)
+    items = connectives.to_slots(STUDY, connectives.balance(screened))
+    assert items["sense"].value_counts().to_dict() == dict.fromkeys(STUDY.options, 18)
+    assert not items["text"].str.contains(r"\w (?:[,.] |n't)").any()
+    assert list(connectives.balance(screened, seed=1)["id"]) != list(items["id"])
+    crowd = wikihow.load()
+    assert (len(crowd), set(crowd.groupby("id").size()), set(crowd["label"])) == (1250, {5}, set(wikihow.LABELS))
+    assert not (crowd["context"] + crowd["sentence"]).str.contains("<").any()
+
+
+@pytest.mark.parametrize(
+    "line", ["Explicit|1..2", "Nonsense" + "|" * 33, "Explicit|1..99" + "|" * 32, "Explicit|a-b" + "|" * 32]
+)
+def test_a_bad_row_names_its_file_and_line(write, line):
+    write("Short text.", "c/raw/doc")
+    with pytest.raises(InputError, match="doc, line 2: "):
+        pdtb.read(write("\n" + line, "c/ann/doc").parents[1])
+
+
+@pytest.mark.parametrize(
+    ("raw", "annotation", "reason"),
+    [
+        ("She sang and danced.", ("and", "She sang", "danced", "Expansion.Conjunction"), "coordinated verb phrases"),
+        ("She sang and he played.", ("and", "She sang", "he played", "Expansion.Conjunction"), "kept"),
+        (
+            "She sang and he played.",
+            ("and", "She sang", "he played", "Expansion.Conjunction", "Temporal.Synchronous"),
+            "several senses",
+        ),
+        (
+            "He left after eating lunch.",
+            ("after", "He left", "eating lunch", "Temporal.Asynchronous.Succession"),
+            "prepositional use",
+        ),
+        (
+            "It ended. So who won?",
+            ("So", "It ended", "who won", "Contingency.Cause+SpeechAct.Result+SpeechAct"),
+            "pragmatic use",
+        ),
+        (
+            "She sang. He also played.",
+            ("also", "She sang", "He|played", "Expansion.Conjunction"),
+            "connective inside its argument",
+        ),
+    ],
+)
+def test_screening(write, raw, annotation, reason):
+    assert list(connectives.screen(STUDY, relations(write, raw, *annotation), balanced=True)["reason"]) == [reason]
+
+
+def test_a_discontinuous_original_after_a_byte_order_mark(write):
+    raw = "\ufeffHello there. On the one hand, tea is cheap. On the other hand, coffee is dear. Bye."
+    found = relations(
+        write, raw, "On the one hand|On the other hand", "tea is cheap", "coffee is dear", "Comparison.Contrast"
+    )
+    items = connectives.to_slots(TED, connectives.screen(TED, found), context=1)
+    sentences = slots.candidates(TED, items).set_index("option")["sentence"]
+    assert items["context"][0] == "Hello there."
+    assert sentences[items["original"][0]] == raw[14:-5]
+    assert sentences["but"] == "Tea is cheap. But coffee is dear."
+
+
+def test_tokenised_text_gets_its_spacing_back(write):
+    raw = "Ann 's \" well - made \" boat ( a ketch ) did n't sink , because it 's light , dry , and new ."
+    found = relations(write, raw, "because", "boat", "it 's light", "Contingency.Cause.Reason")
+    text = connectives.to_slots(STUDY, connectives.screen(STUDY, found))["text"][0]
+    assert text == "Ann's \"well-made\" boat (a ketch) didn't sink, ___ it's light, dry, and new."
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "position", "expected"),
+    [
+        ("It rained. ___ we left.", "as a result,", "", "It rained. As a result, we left."),
+        ("It rained. ___, we left.", "as a result,", "", "It rained. As a result, we left."),
+        ("It rained. ___ we left.", "(nothing)", "", "It rained. We left."),
+        ('He said. "___ we left."', "so", "", 'He said. "So we left."'),
+        ("It rained, ___ we left.", "so", "", "It rained, so we left."),
+        ("It rained, ___ we left.", "thus,", "", "It rained; thus, we left."),
+        ("It rained ___ we left.", "(nothing)", "", "It rained; we left."),
+        ("It rained; ___ we left.", "so", "", "It rained, so we left."),
+        ("It rained, and ___ we left.", "thus,", "", "It rained, and thus, we left."),
+        ("We ___ left.", "also,", "inside", "We also left."),
+        ("We ___ left.", "(nothing)", "inside", "We left."),
+        ("We, ___, left.", "(nothing)", "inside", "We left."),
+        ("We left, ___.", "however,", "", "We left, however."),
+        (
+            "(___) tea is cheap, ___ coffee is dear.",
+            HANDS,
+            "",
+            "On the one hand, tea is cheap; on the other hand, coffee is dear.",
+        ),
+        ("(___) tea is cheap, ___ coffee is dear.", "but", "", "Tea is cheap, but coffee is dear."),
+        ("___ it rains, (___) we stay.", "if ... then", "", "If it rains, then we stay."),
+        ("___ it rains, (___) we stay.", "when", "", "When it rains, we stay."),
+    ],
+)
+def test_substitution(text, option, position, expected):
+    assert slots.fill(text, option, position) == expected
+
+
+def test_a_users_slots(write):
+    good = (
+        "text,options,original,sense\nI ran ____ fell.,and | but |,And,\nI left ___ it "
+        "rained.,,as,Contingency.Cause.Reason\n"
+    )
+    items = slots.load(STUDY, write(good))
+    assert items[["sense", "original", "options"]].to_numpy().tolist() == [
+        ["all", "and", ["and", "but", "(nothing)"]],
+        ["Reason", "as", STUDY.options["Reason"]],
+    ]
+    with pytest.raises(InputError, match=r"(?s)row 4: `text` needs.*row 5: unknown sense.*row 6: the original 'so'"):
+        slots.load(STUDY, write(good + "No slot.,a|b,a,\nA ___.,,a,Whim\nB ___.,a|b,so,\n"))
+
+
+def test_mean_and_sum_can_choose_differently():
+    scored = pd.DataFrame({"id": "1", "option": list("abc"), "mean": [2, 1, 1], "sum": [4, 5, 6]})
+    items = pd.DataFrame({"id": ["1"], "sense": "s", "original": "a"})
+    assert slots.choose(scored, items).loc[0, ["predicted", "tied", "options"]].tolist() == ["b", True, 3]
+    assert slots.choose(scored, items, "sum").loc[0, ["predicted", "tied"]].tolist() == ["a", False]
+
+
+CHOSEN = pd.DataFrame(
+    {"id": list("1234"), "sense": "s", "original": list("aabb"), "predicted": list("aaab"), "options": 4}
+)
+
+
+def votes(*per_item):
+    rows = [(str(n), f"w{w}", choice) for n, own in enumerate(per_item, 1) for w, choice in enumerate(own)]
+    return pd.DataFrame(rows, columns=["id", "worker", "choice"]).merge(CHOSEN[["id", "sense", "original"]])
+
+
+def test_baselines():
+    means = choices.hits({"model": CHOSEN.assign(original=list("aaab"), predicted="b")}).groupby("system")["hit"].mean()
+    assert means.to_dict() == {"model": 0.25, "random": 0.25, "most common": 0.75, "most common, held out": 0.75}
+    means = choices.hits({"model": CHOSEN}).groupby("system")["hit"].mean()
+    assert (means["most common"], means["most common, held out"]) == (0.5, 0)
+
+
+def test_a_tied_majority_shares_the_credit():
+    table = choices.majority(votes("aab", "ab", "bbc", "cc"), CHOSEN)
+    assert list(table["majority"]) == ["a", "a | b", "b", "c"]
+    assert list(table["with_original"]) == [1, 0.5, 1, 0]
+    assert list(table["with_model"]) == [1, 0.5, 0, 0]
+    assert list(table["most_common"]) == [0, 0, 1, 1]
+
+
+def test_chi_square_and_the_permutation_test():
+    """Twenty unanimous judgments give chi2 = 20, but only 2 of the 6 ways to split four items are as extreme."""
+    row = choices.association(votes("aaaaa", "aaaaa", "bbbbb", "bbbbb")).iloc[0]
+    assert (row["chi2"], row["df"], row["p"]) == approx((20, 1, 7.744e-6), rel=1e-3)
+    assert row["p_permutation"] == approx(1 / 3, abs=0.02)
+    assert np.isnan(choices.association(votes("ab", "ab"))["chi2"][0])
+
+
+def test_cases():
+    assert list(choices.cases(votes("aaa", "aab", "bbb", "bba"), CHOSEN.assign(predicted="a"))["case"]) == ["2A", "2B"]
+    assert list(choices.cases(votes("ab", "ba", "cc", "cb"), CHOSEN)["case"]) == ["1", "3"]
+
+
+def test_judgments_come_back_on_the_task_sheet(write):
+    items = slots.load(STUDY, limit=3)
+    sheet = choices.task_sheet(items)
+    assert "original" not in sheet
+    filled = sheet.assign(worker="w", choice=sheet["option_1"].str.upper())
+    assert list(choices.read_judgments(write(filled.to_csv()), items)["choice"]) == list(sheet["option_1"])
+    with pytest.raises(InputError, match="row 2: 'whence' is not an option"):
+        choices.read_judgments(write(filled.assign(choice="whence").to_csv()), items)
+
+
+def test_ranking_connectives(scorer):
+    table = rank_connectives("We stayed at home.", "It was raining.", "Contingency.Cause.Reason", scorer)
+    assert set(table["connective"]) == set(STUDY.options["Reason"])
+    assert table["probability"].sum() == approx(1)
+    assert table["probability"].is_monotonic_decreasing
+    assert table.set_index("connective").loc["because", "text"] == "We stayed at home because it was raining."
+    with pytest.raises(InputError, match="Unknown sense 'Whim'"):
+        rank_connectives("A.", "B.", "Whim", scorer)

@@ -1,0 +1,181 @@
+"""Nothing is lost, and no number is wrong, when a run is killed, shares a cache or meets a broken disk or download."""
+
+import hashlib
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+import transformers
+from conftest import SMALL
+
+from inasmuch import Scorer, downloads
+from inasmuch._scoring import cache, cluster
+from inasmuch.errors import DownloadError, InasmuchWarning, ModelError
+
+TEXTS = [f"{n} ships sailed past the lighthouse before the storm broke." for n in range(400)]
+
+
+def entries(folder):
+    try:
+        with closing(sqlite3.connect(f"file:{folder}/scores-v1.sqlite?mode=ro", uri=True)) as database:
+            return database.execute("SELECT count(*) FROM entries").fetchone()[0]
+    except sqlite3.OperationalError:
+        return 0
+
+
+def door(folder, model=SMALL, **settings):
+    scorer = Scorer(model, cache=folder, **settings)
+    return scorer.tokens("Nora locked the", "door")["surprisal"][0], "_engine" in vars(scorer)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture(scope="module")
+def expected(scorer):
+    return scorer.tokens("", TEXTS)["surprisal"]
+
+
+def test_a_cached_score_loads_no_weights_and_each_setting_has_its_own(tmp_path):
+    value, computed = door(tmp_path)
+    assert computed
+    assert door(tmp_path) == (value, False)
+    assert door(tmp_path, bos=False)[1]
+    assert door(tmp_path, dtype="bfloat16")[1]
+
+
+def test_a_changed_folder_is_scored_again(tmp_path, scorer):
+    values = []
+    for seed in (0, 1):
+        transformers.set_seed(seed)
+        transformers.GPT2LMHeadModel(transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1)).save_pretrained(
+            tmp_path / "m"
+        )
+        scorer.tokenizer.save_pretrained(tmp_path / "m")
+        values.append(door(tmp_path, tmp_path / "m")[0])
+    assert values[0] != values[1]
+    weights = tmp_path / "m" / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:5000])
+    with pytest.raises(ModelError, match="If a download broke"):
+        door(tmp_path, tmp_path / "m")
+
+
+def test_format_1_still_opens(tmp_path):
+    shutil.copy(Path(__file__).parent / "stored" / "scores-v1.sqlite", tmp_path)
+    assert door(tmp_path) == (pytest.approx(1.702, abs=1e-3), False)
+
+
+def test_a_damaged_entry_is_computed_again(tmp_path):
+    value, _ = door(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "scores-v1.sqlite")) as database, database:
+        database.execute("UPDATE entries SET value = ?", [np.float32(9).tobytes()])
+    with pytest.warns(InasmuchWarning, match="1 damaged entries"):
+        assert door(tmp_path) == (value, True)
+    assert door(tmp_path) == (value, False)
+
+
+def test_a_damaged_file_is_reported(tmp_path):
+    (tmp_path / "scores-v1.sqlite").write_bytes(b"rubbish" * 1000)
+    with pytest.warns(InasmuchWarning, match="delete the file if it is damaged"):
+        assert door(tmp_path)[0] == pytest.approx(1.702, abs=1e-3)
+
+
+def test_a_full_disk_costs_only_the_cache(tmp_path, monkeypatch, expected):
+    connect = cache._connect
+
+    def cramped(path):
+        database = connect(path)
+        database.execute("PRAGMA max_page_count = 2")
+        return database
+
+    monkeypatch.setattr(cache, "_connect", cramped)
+    with pytest.warns(InasmuchWarning, match="disk is full"):
+        values = Scorer(SMALL, cache=tmp_path).tokens("", TEXTS[:80])["surprisal"]
+    np.testing.assert_allclose(values, expected[: len(values)], atol=1e-3)
+
+
+def test_a_killed_run_resumes(tmp_path, expected):
+    code = f"from inasmuch import Scorer; Scorer({SMALL!r}, cache={str(tmp_path)!r}).tokens('', {TEXTS!r})"
+    with subprocess.Popen([sys.executable, "-c", code]) as process:
+        try:
+            wait_for(lambda: entries(tmp_path))
+        finally:
+            process.kill()
+    np.testing.assert_allclose(Scorer(SMALL, cache=tmp_path).tokens("", TEXTS)["surprisal"], expected, atol=1e-3)
+    assert entries(tmp_path) == len(TEXTS)
+
+
+def test_two_processes_share_a_cache(tmp_path):
+    code = (
+        "import sys; from inasmuch._scoring.cache import Cache, key; store = Cache(sys.argv[1])\n"
+        "for n in range(150): store.put([(key(n, sys.argv[2]), b'own'), (key(n), b'both')]); assert store.get([key(n)])"
+    )
+    processes = [subprocess.Popen([sys.executable, "-W", "error", "-c", code, tmp_path, name]) for name in "ab"]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert entries(tmp_path) == 450
+
+
+def test_downloads_are_verified(tmp_path, monkeypatch, serve):
+    entry = {"repository": "o/r", "commit": "c", "checksums": f"d/f.txt {hashlib.sha256(b'whole').hexdigest()}"}
+    replies = [(404, b""), (200, b"who"), (200, b"whole"), (200, b"whole")]
+    monkeypatch.setattr(downloads, "_entry", lambda name: entry)
+    monkeypatch.setattr(
+        downloads, "_HOST", serve(lambda path, body: replies.pop(0) if path == "/o/r/c/d/f.txt" else (500, b""))
+    )
+    monkeypatch.setenv("INASMUCH_CACHE", str(tmp_path))
+    monkeypatch.delenv("INASMUCH_MIRROR", raising=False)
+    for message in ("cannot download it .* INASMUCH_MIRROR", "arrived damaged"):
+        with pytest.raises(DownloadError, match=message):
+            downloads.fetch("set")
+        assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    file = downloads.fetch("set") / "d" / "f.txt"
+    file.write_bytes(b"rot")
+    assert (downloads.fetch("set") / "d" / "f.txt").read_bytes() == b"whole"
+    monkeypatch.setenv("INASMUCH_MIRROR", str(tmp_path))
+    with pytest.raises(DownloadError, match="is missing or is not the file"):
+        downloads.fetch("set")
+
+
+def test_a_cluster_gives_the_local_values_also_when_a_worker_is_killed(tmp_path, monkeypatch, expected):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(cluster, "SHARD_NODES", 200)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as local, Client(local) as client:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address, "--host", "127.0.0.1"]
+        options = ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--memory-limit", "0"]
+        monkeypatch.setenv("OMP_NUM_THREADS", "1")
+        workers = [subprocess.Popen(command + options, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            client.wait_for_workers(2, timeout=120)
+            remote = Scorer(SMALL, cache=False, scheduler=local.scheduler_address, progress=False)
+            values = remote.tokens("", TEXTS[:100])["surprisal"]
+            np.testing.assert_allclose(values, expected[: len(values)], atol=1e-3)
+            held = lambda: [id(engine) for engine in sys.modules["inasmuch._scoring.cluster"]._loaded.values()]  # noqa: E731
+            before, score = client.run(held), cluster.score
+            assert [len(engines) for engines in before.values()] == [1, 1]
+
+            def interrupted(*arguments):
+                for scores in score(*arguments):
+                    workers[0].kill()
+                    yield scores
+
+            monkeypatch.setattr(cluster, "score", interrupted)
+            np.testing.assert_allclose(remote.tokens("", TEXTS)["surprisal"], expected, atol=1e-3)
+            after = client.run(held)
+            assert len(after) == 1
+            assert after.items() <= before.items()  # the survivor did not load the model again
+            assert "_engine" not in vars(remote)
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()

@@ -1,0 +1,180 @@
+"""Every notebook, from top to bottom in a fresh kernel, on a sample."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from conftest import SMALL, needs_mirror
+from pytest import approx
+
+from inasmuch import _runner, classify, studies
+from inasmuch.studies import choices, factorial, forced_choice, passages, slots
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(notebook, **parameters):
+        out = tmp_path / "out" / Path(notebook).stem
+        report = _runner.run(str(notebook), {name: str(value) for name, value in parameters.items()}, out).read_text()
+        assert not re.search(r"<script|<link|src=\"(?!data:)|\w+Warning", report)
+        for picture in out.glob("*.png"):
+            assert picture.with_suffix(".pdf").is_file() and picture.with_suffix(".csv").is_file()
+        return lambda name: pd.read_csv(out / f"{name}.csv") if "." not in name else (out / name).read_text()
+
+    return run
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_each_is_committed_clean_and_is_run_below(path):
+    assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
+    assert _runner.defaults(path)["out"] == ""
+    assert f'"{path.stem}"' in Path(__file__).read_text()
+
+
+def test_otherwise_corpus(run, write):
+    labelled = passages.load(studies.load("otherwise"))[["id", "label"]].head(30)
+    read = run("otherwise_corpus", raters=write(labelled.assign(rater="copy").to_csv(index=False)))
+    assert list(read("table2_distribution")["share"]) == approx([36 / 160, 56 / 160, 30 / 160, 38 / 160])
+    assert set(read("table9_agreement")["kappa"]) == {1}
+    assert read("marked_signals")["pmi"].gt(0).all()
+
+
+def test_otherwise_with_a_model(run):
+    read = run("otherwise_acceptability", model=SMALL, mask_model="google-t5/t5-small", limit=5)
+    predictions, table5 = read("predictions"), read("table5_accuracy")
+    assert list(predictions.columns[:3]) == ["id", "label", "predicted"]
+    assert table5["accuracy"][0] == approx((predictions["label"] == predictions["predicted"]).mean())
+    assert len(read("table5_mask")) == 12
+    record = json.loads(read("provenance.json"))
+    assert (record["format"], record["models"][0]["bos"], len(record["models"][0]["revision"])) == (
+        1,
+        "<|endoftext|>",
+        40,
+    )
+    table8 = run("otherwise_aggregates", model=SMALL, limit=5)("table8_aggregates")
+    assert list(table8["accuracy"].head(6)) == list(table5["accuracy"])
+    assert table8.groupby("aggregate")["tokens"].first()["MVT"] == 3
+    assert run("otherwise_signals", model=SMALL, limit=5, more_than=0)("key_words")["id"].nunique() == 5
+    compared = run("otherwise_models", models=f"{SMALL} openai-community/gpt2", limit=5)
+    assert list(compared("table5_models")["accuracy"].head(6)) == list(table5["accuracy"])
+    assert len(compared("between_models")) == 2
+
+
+@pytest.mark.parametrize(
+    "notebook", ["otherwise_corpus", "otherwise_acceptability", "otherwise_aggregates", "otherwise_signals"]
+)
+def test_with_neither_labels_nor_a_parser(run, write, notebook):
+    study = write(
+        studies.load("otherwise").path.read_text().replace("en_core_web_sm", "missing_pipeline"), "study.toml"
+    )
+    model = {} if notebook == "otherwise_corpus" else {"model": SMALL}
+    mask = {"mask_model": ""} if notebook == "otherwise_acceptability" else {}
+    read = run(
+        notebook,
+        study=study,
+        corpus=write("Pay the $5 <fee>. Otherwise, it costs $9_000.\n", "one.txt"),
+        **model,
+        **mask,
+    )
+    assert "not computed" in read("report.html").lower()
+    assert "<fee>" not in read("report.html")
+
+
+def test_anaphora(run):
+    read = run("anaphora", model=SMALL, limit=2)
+    assert list(read("accuracy").columns[:4]) == ["figure", "comparison", "system", "accuracy"]
+    assert len(read("accuracy")) == 13
+    assert read("sensitivity")["check"].nunique() == 4
+
+
+@needs_mirror
+def test_anaphora_on_the_release(run):
+    accuracy = run("anaphora", scores="released")("accuracy")
+    assert len(accuracy) == 91
+    assert list(accuracy["accuracy"]) == approx(list(accuracy["published"]), abs=0.001)
+    assert len(run("anaphora", stimuli="released", model=SMALL, limit=1)("outside_the_figures")) == 5
+
+
+def test_anaphora_forced_choice(run, write):
+    study = studies.load("agreement")
+    trials = pd.concat([forced_choice.trials(study, factorial.load(study, limit=2)), forced_choice.fillers()])
+    key = trials.assign(participant="answer key", choice=2 - trials["good_first"])
+    table = run("anaphora_forced_choice", study="agreement", limit=2, responses=write(key.to_csv(index=False)))(
+        "forced_choice"
+    )
+    assert list(table["n"]) == [4] * 4
+    assert list(table["accuracy"].tail(2)) == [1, 1]
+
+
+def test_connectives(run, write):
+    items = slots.load(studies.load("connectives"), limit=20)
+    key = choices.task_sheet(items).assign(
+        worker="answer key", choice=lambda t: t["item"].map(items.set_index("id")["original"])
+    )
+    read = run("connectives", model=SMALL, limit=20, judgments=write(key.to_csv(index=False)))
+    chosen, crowd = read("choices"), read("crowd_agreement")
+    assert list(chosen.columns[:4]) == ["id", "sense", "original", "predicted"]
+    assert list(crowd["accuracy"].head(2)) == approx([1, (chosen["original"] == chosen["predicted"]).mean()])
+    assert set(read("crowd_cases")["case"]) <= {"2A", "2B"}
+
+
+@needs_mirror
+def test_connectives_on_public_data(run):
+    assert run("connectives", corpus="ted-mdb", model=SMALL, limit=6, context=1)("screening")["relations"].sum() == 289
+    assert (
+        run("connectives_plausibility", model=SMALL, limit=5)("pairwise").set_index("system")["accuracy"]["random"]
+        == 0.5
+    )
+
+
+def test_the_worked_examples(run):
+    assert run("marker_study", model=SMALL, limit=6)("accuracy")["chance"][0] == approx(1 / 3)
+    assert list(run("factorial_study", model=SMALL)("accuracy")["n"]) == [16] * 3
+    assert run("slot_study", model=SMALL)("agreement").set_index("system")["accuracy"]["random"] == approx(
+        7 / 24, abs=1e-5
+    )
+
+
+def test_a_study_file_runs_from_a_spreadsheet(run, write, tmp_path):
+    pd.DataFrame({"Good": ["Dogs bark.", "She is here."], "Bad": ["Dogs barks.", "She are here."]}).to_excel(
+        tmp_path / "my items.xlsx", index=False
+    )
+    study = write(
+        'kind = "factorial"\nitems = "my items.xlsx"\nconditions = ["good", "bad"]\n[[predictions]]\nname = '
+        '"$x$"\nhigher = "good"\nlower = "bad"',
+        "study.toml",
+    )
+    assert run(study, model=f"{SMALL} openai-community/gpt2")("accuracy")["accuracy"].tolist() == [1, 1]
+
+
+def test_fitting_a_classifier_for_another_adverbial(run, tmp_path):
+    study = studies.load("instead")
+    read = run(
+        "otherwise_classifier",
+        study="instead",
+        natural=study.items,
+        written="",
+        model=SMALL,
+        encoder="google-t5/t5-small",
+        layers="4 5",
+        limit=18,
+    )
+    assert len(read("predictions")) == 18
+    predicted = classify(passages.load(study, limit=18), tmp_path / "out" / "otherwise_classifier" / "classifier.json")
+    assert list(predicted.filter(like="p_").sum(axis=1)) == approx([1] * 18)
+    assert (predicted["predicted"] == predicted["label"]).mean() > 0.8
+
+
+def test_the_tutorial_under_plain_papermill(tmp_path):
+    notebook = next(path for path in NOTEBOOKS if path.stem == "tutorial")
+    subprocess.run(
+        [sys.executable, "-m", "papermill", notebook, "out.ipynb", "-p", "model", SMALL], cwd=tmp_path, check=True
+    )
+    assert "agreement past an attractor" in json.dumps(nbformat.read(tmp_path / "out.ipynb", 4).cells[-2].outputs)

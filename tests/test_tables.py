@@ -1,0 +1,165 @@
+"""Files as people save them, and text that must stay text on the way out."""
+
+import csv
+import io
+import json
+
+import matplotlib.pyplot as plt
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inasmuch import _files, plots, tables
+from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.results import Results
+
+ROWS = [["007", "NA"], ["2", "None"], ["3", 'The café; "it’s fine", she said.']]
+
+
+def delimited(separator=",", header=("id", "text"), end="\n", rows=ROWS):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=end).writerows([header, *rows])
+    return text.getvalue()
+
+
+def workbook(**sheets):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+            if row and row[0] == 7:
+                sheet.cell(sheet.max_row, 1).number_format = "000"
+    book.save(data)
+    return data.getvalue()
+
+
+def read(path):
+    return tables.read(path, ["text"], optional=["id"], lines="text")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        *(("a.csv", delimited(separator)) for separator in ",;\t|"),
+        *(("a.csv", delimited(end=end)) for end in ("\r\n", "\r", "\r\r\n")),
+        *(
+            ("a.txt", delimited("\t").encode(code))
+            for code in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+        ),
+        ("a.csv", delimited(header=(" ID", "Text "))),
+        ("a.csv", "sep=;\n" + delimited(";")),
+        ("a.csv", "My items, version 2\n\n" + delimited().replace("None\n", "None\n,\n\n") + ",\n"),
+        ("a.csv", delimited().replace("\n", ",,\n")),
+        (
+            "a.jsonl",
+            '{"ID": "007", "text": "NA"}\n\n{"ID": 2, "text": "None"}\n' + json.dumps({"ID": 3, "text": ROWS[2][1]}),
+        ),
+        (
+            "a.xlsx",
+            workbook(notes=[["about"]], items=[["Title"], [], ["Id", "TEXT"], [7, "NA"], [2.0, "None"], ROWS[2]]),
+        ),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_every_form_gives_the_clean_table(write, name, content):
+    table = read(write(content, name))
+    assert (list(table.columns), table.to_numpy().tolist()) == (["id", "text"], ROWS)
+
+
+def test_windows_1252_is_read_with_a_warning(write):
+    with pytest.warns(InasmuchWarning, match="Windows-1252"):
+        assert read(write(delimited().encode("cp1252"))).to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("it’s", "mac_roman"),
+        ("café", "mac_roman"),
+        ("café", "cp850"),
+        ("привет", "cp1251"),
+        ("她买了蘑菇", "gbk"),
+        ("mały", "cp1250"),
+    ],
+)
+def test_other_legacy_encodings_are_refused(write, text, code):
+    with pytest.raises(InputError, match=r"line 2: the encoding .* CSV UTF-8"):
+        read(write(f"text\n{text}\n".encode(code)))
+
+
+def test_one_column_plain_text_and_unquoted_tabs(write):
+    lines = ['"Go," she said; he went.', "NA"]
+    assert list(read(write("\n".join(lines), "a.txt"))["text"]) == lines
+    assert list(read(write("text\nOne, two; three"))["text"]) == ["One, two; three"]
+    assert list(read(write(f"id\ttext\n1\t{lines[0]}\n", "a.tsv"))["text"]) == lines[:1]
+
+
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(write):
+    assert list(read(write('Title\n\nid,text\n1,"a\nb"\n\n2,c\n')).index) == [4, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "It is empty"),
+        ("a.csv", "id,text\n", "no rows under the header"),
+        ("a.csv", "id,sentence\n1,a\n", "no header row with `text`. Its first row has: id, sentence"),
+        ("a.csv", "id,text\n1,Yes, it is\n", "row 2: more cells"),
+        ("a.csv", 'id,text\n1,"open\n2,b\n', "row 2: a quotation mark"),
+        ("a.tsv", 'id\ttext\n1\t"a ""b"""\n2\t"open\n', "a quotation mark"),
+        ("a.csv", "text,Text\na,b\n", "appears twice"),
+        ("a.csv", "id,text\n1,a\nid,text\n", "row 3: repeats the header"),
+        ("a.jsonl", '{"text": "a"}\n{"text": \n', "row 2: not valid JSON"),
+        ("a.xlsx", workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), r"a\.xlsx#a"),
+        ("a.xlsx", workbook(a=[["text"], ["=1+1"]]), "cell A2 holds a formula"),
+        ("a.xlsx", workbook(a=[["text"]])[:900], "not a readable .xlsx"),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "an old .xls"),
+        ("a.csv", "text\n" + "x" * 1_000_001, "row 2: a cell has over"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_ambiguous_or_broken_files_name_the_cause(write, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(write(content, name))
+
+
+def test_a_sheet_can_be_named_and_a_huge_file_is_refused(write):
+    path = write(workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), "a.xlsx")
+    assert list(read(f"{path}#b")["text"]) == ["y"]
+    with path.open("wb") as file:
+        file.truncate(_files.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="larger than 200 MB"):
+        read(path)
+
+
+@given(
+    st.lists(st.text("ab ,;|\t\"'\n=é蘑", min_size=1).filter(str.strip), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+)
+def test_any_text_survives_any_separator(tmp_path_factory, texts, separator):
+    path, rows = tmp_path_factory.getbasetemp() / "any.csv", [[str(n), text] for n, text in enumerate(texts)]
+    path.write_text(delimited(separator, rows=rows), "utf-8")
+    assert read(path).to_numpy().tolist() == rows
+
+
+def test_text_stays_text_in_every_output(tmp_path, monkeypatch):
+    shown, text = [], "=A1 & $x_{$ <b>100%</b>"
+    monkeypatch.setattr("inasmuch.results.display", shown.append)
+    results, table = Results("test", tmp_path), pd.DataFrame({"name": [text], "accuracy": [0.5]})
+    results.table("../up", table, text)
+    results.sheet("sheet", table)
+    results.figure("figure", plots.bars(table, "name", "name"), table, text)
+    assert pd.read_csv(tmp_path / "up.csv")["name"][0] == text
+    assert (tmp_path / "up.tex").read_text().count(r"=A1 \& \$x\_\{\$ \textless{}b\textgreater{}100\%") == 2
+    assert "<b>" not in shown[0].data
+    cell = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active["A2"]
+    assert (cell.value, cell.data_type) == (text, "s")
+    assert pd.read_csv(tmp_path / "sheet.csv")["name"][0] == "'" + text
+    assert (tmp_path / "figure.pdf").stat().st_size > 1000
+    assert not plt.get_fignums()
+    tokens = pd.DataFrame({"item": [0], "token": [text], "start": [0], "end": [5], "surprisal": [6.0]})
+    assert "&lt;b&gt;" in plots.highlight(tokens).data
+    assert not (tmp_path / "provenance.json").exists()
