@@ -78,7 +78,10 @@ def typed(notebook: Path, given: Mapping[str, str]) -> dict[str, Any]:
 
 def run(name: str, given: Mapping[str, str], out: Path) -> Path:
     """Run a notebook, or the notebook for a study file's kind. Returns the report's path."""
-    if name.endswith(".toml") or (Path(name) / "study.toml").is_file():
+    is_folder = (Path(name) / "study.toml").is_file() and (
+        os.sep in name or not shipped("notebooks", f"{name}.ipynb").exists()
+    )
+    if name.endswith(".toml") or is_folder:
         from inasmuch import studies
 
         kind = type(studies.load(name)).__name__.removesuffix("Study").lower()
@@ -168,7 +171,7 @@ def _earlier_files(out: Path, notebook: str) -> set[str]:
 def _deliver(staging: Path, out: Path, notebook: str, earlier: set[str]) -> None:
     """Move the results in, `provenance.json` last. A file that is the user's own is never overwritten."""
     marker, replacing = staging / "provenance.json", out / ".replacing.json"
-    record = json.loads(marker.read_text("utf-8")) if marker.is_file() else {"format": 1, "notebook": notebook}
+    record: Any = json.loads(marker.read_text("utf-8")) if marker.is_file() else {"format": 1, "notebook": notebook}
     made = sorted(path.name for path in staging.iterdir() if path != marker)
     record |= {"run": notebook, "files": dict.fromkeys(made, "private") | record.get("files", {})}
     if taken := [name for name in made if name not in earlier and (out / name).exists()]:

@@ -15,8 +15,12 @@ _BASELINES = (("constant", "--"), ("chance", ":"))
 
 def use_style() -> None:
     """A colour-blind-safe theme in which `$` in a label is a dollar sign and a PDF's text stays text."""
-    settings = {"text.parse_math": False, "pdf.fonttype": 42, "figure.constrained_layout.use": True}
-    settings["figure.constrained_layout.wspace"] = 0.06
+    settings = {
+        "text.parse_math": False,
+        "pdf.fonttype": 42,
+        "figure.constrained_layout.use": True,
+        "figure.constrained_layout.wspace": 0.06,
+    }
     sns.set_theme(style="whitegrid", palette="colorblind", font_scale=0.9, rc=settings)
 
 

@@ -6,6 +6,7 @@
 import html
 import io
 import json
+import os
 import platform
 import re
 import sys
@@ -125,14 +126,8 @@ class Results:
 
     def finish(self) -> None:
         """Write `provenance.json`, which marks the run as complete, and show it."""
-        record = self._record | {"packages": {"python": platform.python_version()} | _versions()}
-        # A path says more about the machine than about the run; the checksums identify the files.
-        record["parameters"] = {
-            name: " ".join(Path(part).name if Path(part).is_absolute() else part for part in value.split(" "))
-            if isinstance(value, str)
-            else value
-            for name, value in record["parameters"].items()
-        }
+        record: dict[str, Any] = self._record | {"packages": {"python": platform.python_version()} | _versions()}
+        record["parameters"] = {name: _without_folders(value) for name, value in record["parameters"].items()}
         text = json.dumps(record, indent=1, ensure_ascii=False, default=str)
         unfinished = self.folder / "provenance.json.partial"
         unfinished.write_text(text + "\n", "utf-8")
@@ -184,6 +179,14 @@ def _guarded(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
 
 
+def _without_folders(value: Any) -> Any:
+    """A path says more about the machine than about the run; the checksums identify the files."""
+    if not isinstance(value, str):
+        return value
+    parts = [value] if os.path.lexists(value) else value.split(" ")
+    return " ".join(Path(part).name if os.path.lexists(part) else part for part in parts)
+
+
 def _versions() -> dict[str, str]:
     found = {}
     for package in _PACKAGES.split():
@@ -204,4 +207,4 @@ def _show_warnings_plainly() -> None:
         else:
             other(message, category, *details, **more)
 
-    warnings.showwarning = plain  # type: ignore[assignment]
+    warnings.showwarning = plain

@@ -69,7 +69,7 @@ class Row:
         self.past = before.kept if before else []
         self.keys = np.concatenate([before.kept_nodes if before else np.empty(0, int), np.arange(start, stop)])
         self.keep = np.flatnonzero(tree.end[self.keys] > stop)
-        self.kept_nodes = self.keys[self.keep]
+        self.kept_nodes: np.ndarray = self.keys[self.keep]
         self.kept: list[tuple[torch.Tensor, torch.Tensor]] = []  # per layer
         self.windows: set[int | None] = set()
         self._blocks: dict[tuple[Any, ...], list[tuple[slice, torch.Tensor, torch.Tensor]]] = {}

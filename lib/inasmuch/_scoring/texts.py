@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from inasmuch.errors import InputError, ModelError, some, warn
 
 Texts = str | Iterable[str]
 MAX_CHARACTERS = 1_000_000
-_UNUSUAL = {
+_UNUSUAL: dict[str, Callable[[str], object]] = {
     "curly quotes": re.compile("[‘’“”]").search,
     "decomposed accents": lambda text: not unicodedata.is_normalized("NFC", text),
     "doubled spaces": re.compile("  ").search,

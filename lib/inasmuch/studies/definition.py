@@ -12,7 +12,7 @@ import pandas as pd
 from inasmuch import _files
 from inasmuch._paths import shipped
 from inasmuch.contrasts import MEASURES, SENTENCE, Prediction
-from inasmuch.errors import InputError
+from inasmuch.errors import InputError, warn
 from inasmuch.parsing import ENGLISH
 from inasmuch.studies._settings import Settings
 from inasmuch.tables import Source, Table
@@ -140,11 +140,12 @@ def load(study: str | Path, kind: str | None = None) -> Study:
 def _find(study: str | Path) -> Path:
     example = shipped("data", "examples", str(study), "study.toml")
     path = Path(study).expanduser()
-    if str(study) in _BUILT_IN:
-        return shipped("data", "studies", _BUILT_IN[str(study)])
-    if path.is_dir():
-        return path / "study.toml"
-    return example if not path.exists() and example.is_file() else path
+    if isinstance(study, str) and study in _BUILT_IN:
+        if (path / "study.toml").is_file():
+            warn(f"{study!r} is the built-in study. For the folder of that name, write ./{study}.")
+        return shipped("data", "studies", _BUILT_IN[study])
+    path = path / "study.toml" if path.is_dir() else path
+    return example if not path.exists() and example.parent.name == study and example.is_file() else path
 
 
 def _language(settings: Settings) -> Language:
@@ -204,7 +205,7 @@ def _factorial(top: Settings, **common: Any) -> FactorialStudy:
         raise regions.error(f"{error.pattern!r} is not a regular expression ({error}).") from error
     several = isinstance(top.values.get("conditions"), dict)
     conditions = top.table("conditions").lists() if several else {"": top.get("conditions", list)}
-    predictions = []
+    predictions: list[Prediction] = []
     for entry in top.tables("predictions"):
         experiment = entry.get("experiment", str, among=conditions) if several else ""
         higher, lower = (tuple(entry.get(side, list, among=conditions[experiment])) for side in ("higher", "lower"))
