@@ -70,7 +70,9 @@ $(OUT)/$1/$2/.done: notebooks/$1.ipynb $(OUT)/.parameters/$1-$(subst /,-,$2) $(a
 	$(PYTHON) -m inasmuch run $1 $4 --dtype $(DTYPE) --out $$(@D) \
 	$(if $(filter full,$(SETTING)),&& $(PYTHON) -m inasmuch._build publish $$(@D) $(FIGURES)/$1/$2) && touch $$@
 endef
-run = $(eval $(call rule,$1,$2,$3,$4 -p limit $(or $(LIMIT),0),$5))
+# An anaphora frame is up to 338 sentences, so a sample takes one frame for every five items.
+FRAMES := $(shell echo $$(( ($(or $(LIMIT),0) + 4) / 5 )))
+run = $(eval $(call rule,$1,$2,$3,$4 -p limit $(if $(filter anaphora%,$1),$(FRAMES),$(or $(LIMIT),0)),$5))
 public = $(filter-out bundled,$1)
 # A model in a local folder counts as changed when its files do.
 each_model = $(foreach model,$(MODELS),$(call run,$1,$2/$(call folder,$(model)),$3,$4 -p model $(model),$(wildcard $(model)/*)))
@@ -86,8 +88,8 @@ $(foreach set,bundled discosense, \
   $(call all_models,otherwise_models,$(set),$(call public,$(set)),-p corpus $(set),models))
 endif
 ifneq ($(filter anaphora,$(STUDIES)),)
-$(call run,anaphora,released-scores,anaphora-scores,-p scores released)
-$(call all_models,anaphora,released-stimuli,anaphora-stimuli anaphora-scores,-p stimuli released,model)
+$(call run,anaphora,released-scores,anaphora-scores anaphora-stimuli,-p scores released)
+$(call all_models,anaphora,released-stimuli,anaphora-stimuli,-p stimuli released,model)
 $(call all_models,anaphora,bundled,,-p stimuli bundled,model)
 $(call run,anaphora_forced_choice,bundled/$(call folder,$(CHAT_MODEL)),,-p model $(CHAT_MODEL))
 endif

@@ -140,7 +140,7 @@ def compare(model: str, workers: dict[str, ProcessPoolExecutor], pairs: Pairs, r
         runs = {name: worker.submit(timed, pairs, sizes[name]).result() for name, worker in workers.items()}
         gap = max(gap, *(np.abs(np.subtract(runs[peer][1], runs["inasmuch"][1])).max() for peer in PEERS))
         rounds.append({name: run[0] for name, run in runs.items()} | {"floor": floor})
-    if gap > 5e-3:
+    if gap > 1e-2:  # for a whole text; the definition allows 1e-3 for each token
         raise SystemExit(f"The tools disagree by {gap:.4f} nats on a text under {model}, so their times mean nothing.")
     seconds = pd.DataFrame(rounds)
     ratios = seconds[list(PEERS)].min(axis=1) / seconds["inasmuch"]

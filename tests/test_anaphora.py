@@ -97,7 +97,7 @@ def test_an_unbalanced_item_is_named(write, bundled):
     assert len(factorial.load(STUDY, write(rows.to_csv(index=False)))) == 8
     with pytest.raises(
         InputError,
-        match=r"(?s)item exp3/x has the condition 'conjunction' twice.*item exp3/y lacks the condition conjunction",
+        match=r"(?s)item exp3/y lacks the condition conjunction.*item exp3/x has the condition 'conjunction' twice",
     ):
         factorial.load(STUDY, write(rows.assign(id=list("xxxxyyyx")).to_csv(index=False)))
 

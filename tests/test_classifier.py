@@ -31,7 +31,7 @@ def test_the_shipped_weights(write, capsys):
     assert "would (right)" in table["evidence_cues"][1]
     assert table["evidence_words"].notna().all()
     with pytest.raises(InputError, match="Passage 1: longer than the encoder's"):
-        classify(pd.DataFrame({"lhs": ["a b " * 300], "rhs": ["no."]}))
+        classify(pd.DataFrame({"lhs": ["a b " * 300 + "c."], "rhs": ["no."]}))
 
 
 def problem(functions="ABC"):
@@ -46,7 +46,9 @@ def problem(functions="ABC"):
 def test_a_folds_own_labels_take_no_part_in_its_predictions():
     features, table = problem()
     before = fitting.held_out(features, table)
-    after = fitting.held_out(features, table.assign(label=table["label"].mask(table["fold"] == "x", "A")))
+    after = fitting.held_out(
+        features, table.assign(label=table["label"].mask(table["fold"] == "x", table["label"].shift(-1)))
+    )
     np.testing.assert_allclose(before.filter(like="p_")[:30], after.filter(like="p_")[:30])
     assert not np.allclose(before.filter(like="p_")[30:], after.filter(like="p_")[30:], atol=0.01)
     assert before["hit"].mean() > 0.7

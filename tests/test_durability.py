@@ -150,7 +150,10 @@ def test_a_cluster_gives_the_local_values_also_when_a_worker_is_killed(tmp_path,
     from distributed import Client, LocalCluster
 
     monkeypatch.setattr(cluster, "SHARD_NODES", 200)
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as local, Client(local) as client:
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as local,
+        Client(local, set_as_default=False) as client,
+    ):
         command = [sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address, "--host", "127.0.0.1"]
         options = ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--memory-limit", "0"]
         monkeypatch.setenv("OMP_NUM_THREADS", "1")

@@ -79,6 +79,7 @@ def test_real_models_past_256_tokens(name):
         ("qwen2", GROUPED | {"use_sliding_window": True, "sliding_window": 12, "max_window_layers": 1}),
         ("gemma3_text", GROUPED | {"sliding_window": 12, "layer_types": ["sliding_attention", "full_attention"]}),
         ("gpt_neox", SIZES | {"intermediate_size": 48}),
+        ("gptj", SIZES | {"rotary_dim": 4}),
         ("phi", SIZES | {"intermediate_size": 48}),
     ],
 )
@@ -93,7 +94,6 @@ def test_architectures_that_take_the_tree(kind, settings):
     ("kind", "settings"),
     [
         ("bloom", SIZES),
-        ("gptj", SIZES | {"rotary_dim": 4}),
         ("gemma2", GROUPED),
         ("cohere", GROUPED),
         ("mamba", {"vocab_size": 2500, "hidden_size": 16, "num_hidden_layers": 2}),

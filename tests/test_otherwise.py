@@ -54,6 +54,12 @@ def test_a_passage_is_split_at_the_adverbial(write):
     ]
 
 
+def test_unpunctuated_speech_is_split_with_a_warning(write):
+    with pytest.warns(InasmuchWarning, match="no punctuation comes before"):
+        table = passages.load(STUDY, write("we have to go otherwise we'll be late", "items.txt"))
+    assert table.loc[0, ["lhs", "rhs"]].tolist() == ["we have to go", "we'll be late"]
+
+
 def test_all_problems_are_reported_together_by_row(write):
     rows = [
         "1,Go.,stay.,nonsense",
@@ -82,7 +88,9 @@ def test_all_problems_are_reported_together_by_row(write):
         assert part in str(caught.value)
 
 
-@pytest.mark.parametrize("text", ["No adverbial here.", "Go. Otherwise, stay. Otherwise, run.", "Otherwise, stay."])
+@pytest.mark.parametrize(
+    "text", ["No adverbial here.", "Go. Otherwise, stay. Otherwise, run.", "Otherwise, stay.", "I think otherwise."]
+)
 def test_a_passage_that_cannot_be_split_is_an_error(write, text):
     with pytest.raises(InputError, match="row 1: 'otherwise'"):
         passages.load(STUDY, write(text, "items.txt"))

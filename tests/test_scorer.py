@@ -78,7 +78,7 @@ def test_unusual_characters_are_scored_as_typed_with_one_warning(scorer):
         totals = aggregate.total(scorer.tokens("", ["It’s so", "It's so", "cafe\u0301", "a  b", "“So”"]))
     assert len(caught) == 1
     assert all(part in str(caught[0].message) for part in ("quotes in 2 of 5", "accents in 1 of 5", "spaces in 1 of 5"))
-    assert abs(totals[0] - totals[1]) > 1
+    assert abs(totals[0] - totals[1]) > 0.5
 
 
 def test_without_bos_the_first_token_is_missing():

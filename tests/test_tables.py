@@ -86,7 +86,7 @@ def test_windows_1252_is_read_with_a_warning(write):
     ],
 )
 def test_other_legacy_encodings_are_refused(write, text, code):
-    with pytest.raises(InputError, match=r"line 2: the encoding .* CSV UTF-8"):
+    with pytest.raises(InputError, match=r"line 2: the encoding .*CSV UTF-8"):
         read(write(f"text\n{text}\n".encode(code)))
 
 

@@ -118,6 +118,7 @@ def _execute(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None
             str(executed),
             parameters,
             kernel_name=kernel,
+            language="python",
             progress_bar=False,
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr,  # the scorer's progress bar and our warnings

@@ -46,7 +46,9 @@ class Prediction:
                 raise InputError(f"The prediction {self.name!r} selects by `{column}`. Add that column to the items.")
             sentences = sentences[sentences[column].isin(values)]
         wanted = list(dict.fromkeys(conditions))
-        counts = pd.crosstab(sentences["id"], sentences["condition"]).reindex(columns=wanted, fill_value=0)
+        counts = (
+            sentences.groupby(["id", "condition"]).size().unstack(fill_value=0).reindex(columns=wanted, fill_value=0)
+        )
         for condition in wanted:
             if (wrong := counts[condition][counts[condition] != 1]).size:
                 raise InputError(

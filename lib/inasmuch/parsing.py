@@ -56,20 +56,21 @@ def words(texts: Sequence[str], parser: str = ENGLISH) -> Iterator[list[str]]:
         yield [word.text for word in _splitter(parser)(text) if not word.is_space]
 
 
-def normal_words(text: str, parser: str = ENGLISH) -> list[str]:
+def normal_words(text: str, language: str = "en") -> list[str]:
     """A text's words in lower case, with contractions spelt out: "won't" gives "will" and "not"."""
-    return [word.norm_.lower() for word in _splitter(parser)(text) if any(map(str.isalpha, word.text))]
+    return [word.norm_.lower() for word in _splitter(language)(text) if any(map(str.isalpha, word.text))]
 
 
-def mid_sentence(text: str, parser: str = ENGLISH) -> str:
+def mid_sentence(text: str, parser: str = ENGLISH, language: str = "en") -> str:
     """Lower the first letter, unless the first word is "I", an acronym or a name.
 
     Without the parser a name cannot be told from a noun, so only function words are lowered.
     """
-    first = next((word for word in _splitter(parser)(text) if any(map(str.isalnum, word.text))), None)
+    doc = load(parser)(text) if available(parser) else _splitter(language)(text)
+    first = next((word for word in doc if any(map(str.isalnum, word.text))), None)
     if first is None or first.text == "I" or first.text[1:] != first.text[1:].lower():
         return text
-    if first.is_stop or (available(parser) and not _is_name(load(parser)(text)[first.i])):
+    if not _is_name(first) if first.pos_ else first.is_stop:
         return text[: first.idx] + text[first.idx].lower() + text[first.idx + 1 :]
     return text
 

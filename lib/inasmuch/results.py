@@ -146,7 +146,12 @@ class Results:
         data = "; ".join(filter(None, self._named["data"]))
         models = ", ".join(self._named["models"])
         limit = self._record["parameters"].get("limit")
-        parts = [caption, data and f"Data: {data}.", models and f"Scored by {models}.", limit and f"Sample of {limit}."]
+        parts = [
+            caption,
+            data and f"Data: {data}.",
+            models and f"Scored by {models}.",
+            limit and f"A sample (limit {limit}).",
+        ]
         return " ".join(filter(None, parts))
 
 

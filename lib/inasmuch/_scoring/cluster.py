@@ -9,7 +9,7 @@ import numpy as np
 from inasmuch._scoring import tree
 from inasmuch._scoring.engine import Engine, Scores
 from inasmuch._scoring.loading import Checkpoint
-from inasmuch.errors import ModelError
+from inasmuch.errors import ModelError, warn
 
 SHARD_NODES = 2048
 WORKER_WAIT = 1800  # seconds without a worker: long enough for a batch queue to start one
@@ -38,7 +38,9 @@ def score(
     except ImportError as error:
         raise ModelError("A scheduler needs Dask: run `pip install 'dask[distributed]'`.") from error
     try:
-        with Client(address, timeout=20, set_as_default=False) as client:
+        with Client(address, timeout=20, set_as_default=False) as client, client.as_current():
+            if not client.nthreads():
+                warn(f"The cluster at {address} has no workers yet. Waiting up to {WORKER_WAIT // 60} minutes for one.")
             shards = tree.shards(sorted(requests), SHARD_NODES)
             waiting = {client.submit(_score_shard, recipe, shard, subset, pure=False) for shard in shards}
             while waiting:

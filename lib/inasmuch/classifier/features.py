@@ -104,8 +104,7 @@ class Extractor:
     def _cues(self, sides: pd.DataFrame) -> pd.DataFrame:
         columns = {}
         for side, column in (("left", "lhs"), ("right", "rhs")):
-            parser = self.recipe.language.parser or self.recipe.language.code
-            texts = [f" {' '.join(parsing.normal_words(text, parser))} " for text in sides[column]]
+            texts = [f" {' '.join(parsing.normal_words(text, self.recipe.language.code))} " for text in sides[column]]
             for group, words in self.recipe.cues.items():
                 columns[f"cue|{side}|{group}"] = [any(f" {word} " in text for word in words) for text in texts]
         return pd.DataFrame(columns, sides.index, dtype=float)

@@ -66,7 +66,9 @@ def _sentences(study: FactorialStudy, files: dict[str, Path], limit: int) -> pd.
     for name, file in files.items():
         table = tables.read(file, ["sent", "sentence_type"]).rename(columns={"sent": "text"})
         keys = [column for column in ("frame", "pred", "subj", "subject", "gender", "cont") if column in table]
-        table = table.assign(id=table[keys].agg("-".join, axis=1), experiment=name, condition=table["sentence_type"])
+        table = table.assign(
+            id=table[keys[0]].str.cat(table[keys[1:]], sep="-"), experiment=name, condition=table["sentence_type"]
+        )
         table["in_figures"] = table["gender"] != "p"  # experiment 1's plural items
         if "scope" in table:
             table["condition"] += "_" + table["scope"]

@@ -22,7 +22,7 @@ def sheet(study: MarkerStudy, passages: pd.DataFrame, seed: int = 0) -> pd.DataF
             "id": name,
             "passage": language.space.join([_text.before_marker(lhs, "sentence", language), adverbial, rhs]),
         }
-        left = _text.unstopped(parsing.mid_sentence(lhs, language.parser or language.code))
+        left = _text.unstopped(parsing.mid_sentence(lhs, language.parser, language.code))
         for label, function in sorted(study.functions.items(), key=lambda pair: bool(pair[1].within)):
             text = function.paraphrase.replace("{lhs}", left).replace("{rhs}", _text.unstopped(rhs))
             row[f"{label} paraphrase"] = _text.capitalized(text)

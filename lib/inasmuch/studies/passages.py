@@ -14,6 +14,8 @@ from inasmuch.studies._text import CLOSERS
 from inasmuch.studies.definition import Language, MarkerStudy
 from inasmuch.tables import Table
 
+_UNPUNCTUATED = r"\S(?=\s)"
+
 
 def load(study: MarkerStudy, corpus: Table = "bundled", limit: int = 0) -> pd.DataFrame:
     """Read and check `bundled` (the study's own items), `discosense`, `training` or a table.
@@ -73,12 +75,14 @@ def check(raw: pd.DataFrame, adverbial: str, language: Language, study: MarkerSt
 
 
 def _split(adverbial: str, language: Language, problems: Problems, row: object, text: str) -> tuple[str, str]:
-    """Split at the adverbial where it opens a sentence or, failing that, a clause."""
+    """Split at the adverbial where it opens a sentence; failing that a clause; failing that, wherever it is."""
     word = re.escape(adverbial) + (r"\b" if language.space else "")
     after = rf"\s*(?:[,，:]|{re.escape(language.comma)})?\s*"
-    for before in (rf"[.!?…。！？][{CLOSERS}]*", "[;,:，；—–]"):
+    for before in (rf"[.!?…。！？][{CLOSERS}]*", "[;,:，；—–]", _UNPUNCTUATED):
         found = list(re.finditer(rf"({before})\s*[\"“]?{word}{after}", text, re.IGNORECASE))
-        if len(found) == 1 and text[found[0].end() :].strip(". ") and text[: found[0].start()].strip():
+        if len(found) == 1 and text[found[0].end() :].strip(".!? ") and text[: found[0].start()].strip():
+            if before == _UNPUNCTUATED:
+                problems.doubt(row, f"no punctuation comes before {adverbial!r}. Check that it joins two clauses.")
             return text[: found[0].end(1)], text[found[0].end() :]
         if found:
             break

@@ -12,9 +12,7 @@ def features(study: MarkerStudy, passages: pd.DataFrame, grouped: bool = False) 
     """`id`, `side` and `feature`: each word on each side or, if `grouped`, each of the study's signal groups."""
     rows = []
     for passage in passages.to_dict("records"):
-        words = {
-            c: parsing.normal_words(passage[c], study.language.parser or study.language.code) for c in ("lhs", "rhs")
-        }
+        words = {c: parsing.normal_words(passage[c], study.language.code) for c in ("lhs", "rhs")}
         for side, columns in SIDES.items():
             found = [word for column in columns for word in words[column]]
             if grouped:

@@ -130,7 +130,10 @@ def _put(before: str, word: str, after: str, position: str, language: Language) 
         before = left[:-1] + language.comma + language.space
     if not word:
         after = after.lstrip()
-        before = before.rstrip(" ,") if after[:1] in tuple(",.;:!?") else before
+        if position == "inside" and left.endswith(",") and after.startswith(","):  # both commas were the word's own
+            before, after = left[:-1], after[1:]
+        elif after[:1] in tuple(",.;:!?"):
+            before = before.rstrip(" ,")
     capital = position == "initial" and language.capitalize
     return before + (_text.capitalized(word + after) if capital else word + after)
 
