@@ -38,6 +38,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
     "¬": r"$\neg$",
     "\n": " ",
+    "\u00a0": "~",
 }
 
 
@@ -84,8 +85,9 @@ class Results:
         """Save `name.csv` and `name.tex`, without the index, and show the first `rows` rows."""
         caption = self._credited(caption)
         table.to_csv(self._path(name, "csv", private), index=False, float_format="%.6g", lineterminator="\n")
-        cells = _formatted(table).map(_latex).rename(columns=_latex)
-        columns = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes)
+        cells, numeric = _formatted(table), table.select_dtypes("number").columns
+        columns = "".join("r" if name in numeric else "l" for name in cells)
+        cells = cells.map(_latex).rename(columns=_latex)
         latex = cells.style.hide().to_latex(caption=_latex(caption), hrules=True, column_format=columns)
         self._path(name, "tex", private).write_text(latex, "utf-8")
         show(table, caption, rows)
@@ -144,7 +146,7 @@ class Results:
 
     def _credited(self, caption: str) -> str:
         data = "; ".join(filter(None, self._named["data"]))
-        models = ", ".join(self._named["models"])
+        models = "" if "Scored by" in caption else ", ".join(self._named["models"])
         limit = self._record["parameters"].get("limit")
         parts = [
             caption,
@@ -173,7 +175,13 @@ def _formatted(table: pd.DataFrame) -> pd.DataFrame:
         digits = 0 if values.max() > 1 and (values.dropna() % 1 == 0).all() else 3
         return values.map(lambda value: "–" if pd.isna(value) else f"{value:.{digits}f}")
 
-    return pd.DataFrame({str(name): column(values) for name, values in table.reset_index(drop=True).items()})
+    cells = {str(name): column(values) for name, values in table.reset_index(drop=True).items()}
+    for stem, title in (("ci", "95% CI"), ("balanced", "its 95% CI")):
+        if f"{stem}_low" in cells and f"{stem}_high" in cells:
+            bounds = zip(cells[f"{stem}_low"], cells.pop(f"{stem}_high"), strict=True)
+            interval = pd.Series(["–" if low == "–" else f"[{low},\u00a0{high}]" for low, high in bounds], dtype=object)
+            cells = dict((title, interval) if name == f"{stem}_low" else (name, old) for name, old in cells.items())
+    return pd.DataFrame(cells)
 
 
 def _latex(text: object) -> str:
