@@ -124,7 +124,7 @@ class Results:
         self._path(name, "png", private).write_bytes(picture.getvalue())
         figure.savefig(self._path(name, "pdf", private), bbox_inches="tight", metadata={"CreationDate": None})
         plt.close(figure)
-        display(Image(picture.getvalue(), alt=html.escape(caption)))
+        display(Image(picture.getvalue(), alt=caption))
 
     def finish(self) -> None:
         """Write `provenance.json`, which marks the run as complete, and show it."""

@@ -38,6 +38,7 @@ def load(study: FactorialStudy, items: Table = "bundled", limit: int = 0) -> pd.
         problems.filled("id", "condition", *(["frame"] if "frame" in raw else []))
         problems.prose(*study.columns)
         table = problems.table
+        problems.error(table.index[(table[study.columns] == "").all(axis=1)], "the sentence is empty. Fill it in.")
     else:
         if "id" not in raw and "frame" in raw and problems.table["frame"].is_unique:
             problems.table["id"] = problems.table["frame"]
@@ -127,7 +128,6 @@ def _filled(template: str, values: dict[str, str]) -> str:
 
 def _check(study: FactorialStudy, sentences: pd.DataFrame, problems: Problems) -> None:
     """`sentences` is still indexed by the rows of the user's file."""
-    problems.error(sentences.index[sentences["text"] == ""], "the sentence is empty. Fill it in.")
     seen: dict[tuple[str, ...], str] = {}
     for name, item in sentences.groupby("id", sort=False):
         row, given, expected = item.index[0], list(item["condition"]), study.conditions.get(item["experiment"].iloc[0])
