@@ -51,7 +51,8 @@ def bars(
     ax.set_xticks(range(len(groups)), [str(group) for group in groups])
     if max(map(len, map(str, groups)), default=0) * len(groups) > 10 * (ax.figure.get_figwidth() - 3):
         plt.setp(ax.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
-    ax.set(ylim=(0, 1.02), ylabel=y)
+    margin = 0.55 + max(0, 4 - len(groups) * len(series)) / 4  # a lone bar should not fill the panel
+    ax.set(xlim=(-margin, max(1, len(groups)) - 1 + margin), ylim=(0, 1.02), ylabel=y)
     ax.grid(axis="x", visible=False)
     if legend:
         ax.legend(handles, map(str, series), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -126,7 +126,7 @@ def load(study: str | Path, kind: str | None = None) -> Study:
     reader = readers[top.get("kind", str, among=[kind] if kind else readers)]
     result: Study = reader(
         top,
-        name=top.get("name", str, path.parent.resolve().name),
+        name=top.get("name", str, path.parent.resolve().name if path.stem == "study" else path.stem),
         path=path,
         source=Source(str(path), hashlib.sha256(data).hexdigest(), ""),
         items=path.parent / top.get("items", str),
