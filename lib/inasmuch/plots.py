@@ -64,7 +64,9 @@ def heat_map(grid: pd.DataFrame, label: str, ax: Any = None, **options: Any) -> 
     if ax is None:
         ax = plt.subplots(figsize=(min(16, 4 + 0.6 * grid.shape[1]), 1.6 + 0.32 * grid.shape[0]))[1]
     defaults = {"annot": True, "fmt": ".2f", "cmap": "Blues", "linewidths": 0.5, "annot_kws": {"size": 8}}
+    ax.figure.set_visible(False)  # seaborn would draw the whole figure again for every panel
     sns.heatmap(grid, ax=ax, xticklabels=True, yticklabels=True, cbar_kws={"label": label}, **(defaults | options))
+    ax.figure.set_visible(True)
     plt.setp(ax.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
     ax.tick_params(axis="y", rotation=0)
     ax.grid(False)
