@@ -57,6 +57,7 @@ def test_ted_mdb():
 @needs_mirror
 def test_gdtb_and_wikihow():
     screened = connectives.screen(STUDY, pdtb.explicit(pdtb.read("gdtb")), balanced=True)
+    assert (screened["reason"] == "several senses").sum() == 120  # 60 connectives, each on two rows
     items = connectives.to_slots(STUDY, connectives.balance(screened))
     assert items["sense"].value_counts().to_dict() == dict.fromkeys(STUDY.options, 18)
     assert not items["text"].str.contains(r"\w (?:[,.] |n't)").any()
@@ -104,6 +105,13 @@ def test_a_bad_row_names_its_file_and_line(write, line):
 )
 def test_screening(write, raw, annotation, reason):
     assert list(connectives.screen(STUDY, relations(write, raw, *annotation), balanced=True)["reason"]) == [reason]
+
+
+def test_a_second_sense_on_a_row_of_its_own(write):
+    raw = write("She sang and he played.", "c/raw/doc").read_text()
+    rows = [pipe(raw, "and", "She sang", "he played", s) for s in ("Expansion.Conjunction", "Temporal.Synchronous")]
+    twice = pdtb.read(write("\n".join(rows), "c/gold/doc").parents[1])
+    assert list(connectives.screen(STUDY, twice, balanced=True)["reason"]) == ["several senses"] * 2
 
 
 def test_a_discontinuous_original_after_a_byte_order_mark(write):

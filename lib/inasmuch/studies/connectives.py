@@ -37,8 +37,12 @@ def screen(study: SlotStudy, relations: pd.DataFrame, balanced: bool = False) ->
     A relation is screened out where its syntax would rule the other options out. Several senses and a connective inside
     its argument count only for a `balanced` sample. With no parser, the two reasons that need a parse are not applied.
     """
+    senses: dict[tuple[Any, ...], set[str]] = {}  # GDTB gives a connective's second sense a row of its own
+    for relation in relations.itertuples():
+        senses.setdefault((relation.raw, *relation.connective_spans), set()).update(relation.senses)
     rows = []
     for relation in relations.itertuples():
+        several = len(senses[relation.raw, *relation.connective_spans]) > 1
         sense = slots.sense_name(study, relation.senses[0]) if relation.senses else None
         options = [slots.name(option) for option in study.options.get(sense or "", [])]
         relation = _with_and(relation, options)
@@ -51,7 +55,7 @@ def screen(study: SlotStudy, relations: pd.DataFrame, balanced: bool = False) ->
             continue
         syntax = _syntax(relation, study.language.parser) if parsing.available(study.language.parser) else ""
         applies = (
-            balanced and len(relation.senses) > 1,
+            balanced and several,
             "SpeechAct" in relation.senses[0],
             syntax == "coordinated",
             syntax == "prepositional" and not (options and all(o.split()[-1] in _PREPOSITIONS for o in options)),
