@@ -13,6 +13,8 @@ PYTHON := $(VENV)/bin/python
 ENV := $(VENV)/.installed
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
 SOURCES := $(shell find lib data/studies data/published data/downloads -type f ! -name '*.pyc' ! -name '* *')
+# Installing the parser later reruns what said "not computed".
+SOURCES += $(wildcard $(VENV)/lib/python3.*/site-packages/en_core_web_sm-*)
 
 # A sample or a lower precision has its own folder, and only a full float32 run is copied to figures/.
 empty :=

@@ -122,7 +122,7 @@ def _execute(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None
             progress_bar=False,
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr,  # the scorer's progress bar and our warnings
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=CRITICAL"],  # a busy kernel logs its own orderly shutdown as an error
         )
     result.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     for cell in result.cells:
