@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from IPython.display import HTML
+from matplotlib.patheffects import withStroke
 
 _BASELINES = (("constant", "--"), ("chance", ":"))
 
@@ -45,7 +46,8 @@ def bars(
         places = np.array([groups.index(group) for group in rows[x]]) - 0.4 + (number + 0.5) * width
         handles.append(ax.bar(places, rows[y], width, color=(colors or {}).get(name, palette[number]), linewidth=0.5))
         if "ci_low" in rows:
-            ax.vlines(places, rows["ci_low"], rows["ci_high"], color="0.15", linewidth=1)
+            outline = [withStroke(linewidth=1.8, foreground="white")]  # so that it shows on a dark bar
+            ax.vlines(places, rows["ci_low"], rows["ci_high"], color="0.15", linewidth=1, path_effects=outline)
     if chance is not None:
         ax.axhline(chance, color="0.2", linestyle=":", linewidth=1)
     ax.set_xticks(range(len(groups)), [str(group) for group in groups])
