@@ -49,7 +49,7 @@ test: $(ENV) ## Lint, check types and run the tests
 	$(PYTHON) -m ruff check lib tests notebooks benchmarks
 	$(PYTHON) -m ruff format --check lib tests notebooks benchmarks
 	$(PYTHON) -m mypy
-	$(PYTHON) -m pytest
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist worksteal
 
 lab: $(ENV) ## Open the tutorial in JupyterLab
 	PATH="$(abspath $(VENV))/bin:$$PATH" $(PYTHON) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/tutorial.ipynb $(LAB_FLAGS)
