@@ -35,8 +35,9 @@ else
 	test -x $(PYTHON) || python3 -m venv $(VENV)
 endif
 	$(PYTHON) -m pip install -q --no-compile $(if $(CONSTRAINTS),-c $(CONSTRAINTS)) -e '.[dev]'
-# pip would compile on one core, which is most of its time. Like pip, pass over files written for other Pythons.
-	@$(PYTHON) -W ignore -m compileall -qq -j 0 $(VENV)/lib || true
+# Python keeps the bytecode of the few modules that are imported. Where it may not, compile them all, on every core.
+# Like pip, pass over files written for other Pythons.
+	@test -z "$$PYTHONDONTWRITEBYTECODE" || $(PYTHON) -W ignore -m compileall -qq -j 0 $(VENV)/lib || true
 	@$(PYTHON) -c 'import en_core_web_sm' 2>/dev/null || $(PYTHON) -m spacy download en_core_web_sm --retries 1 2>/dev/null \
 	  || echo 'No English parser, so results that need one will not be computed. Fix: $(PYTHON) -m spacy download en_core_web_sm'
 	@touch $@

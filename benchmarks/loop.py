@@ -5,6 +5,7 @@ The models must be downloaded already. The earlier commit's times are kept in `b
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -65,6 +66,7 @@ if __name__ == "__main__":
     parser.add_argument("--against", metavar="COMMIT", default="8bedb85")
     parser.add_argument("--again", action="store_true", help="time the earlier commit again")
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(sys.prefix, "lib"), quiet=2, workers=0)  # or the first to import a module would pay
     before = earlier(arguments.against, arguments.again).set_index(["command", "cache"])
     now = pd.DataFrame(measure(ROOT)).set_index(["command", "cache"])
     table = pd.concat({"now": now, arguments.against: before, "ratio": now / before}, axis=1)
