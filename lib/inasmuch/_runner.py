@@ -19,6 +19,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+# ruff: noqa: E402
+# jsonschema, under nbformat, would spend seconds on building this optional grammar of IRIs. Notebooks have no IRIs.
+sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+
 import nbformat
 import papermill
 
