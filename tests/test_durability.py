@@ -1,5 +1,6 @@
 """Nothing is lost, and no number is wrong, when a run is killed, shares a cache or meets a broken disk or download."""
 
+import gzip
 import hashlib
 import shutil
 import sqlite3
@@ -15,7 +16,7 @@ import transformers
 from conftest import SMALL
 
 from inasmuch import Scorer, downloads
-from inasmuch._scoring import cache, cluster
+from inasmuch._scoring import cache, cluster, profile, stored
 from inasmuch._scoring.causal import Causal
 from inasmuch.errors import DownloadError, InasmuchWarning, ModelError
 
@@ -142,9 +143,30 @@ def test_a_cached_run_imports_neither_torch_nor_transformers(tmp_path):
     )
     value, heavy = subprocess.check_output([sys.executable, "-c", code], text=True).split(" ", 1)
     assert (float(value), heavy.strip()) == (pytest.approx(1.702, abs=1e-3), "set()")
-    (profile,) = (tmp_path / "models-v1").iterdir()
-    profile.write_bytes(profile.read_bytes()[:-99])
+    (kept,) = (tmp_path / "models-v1").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-99])
+    profile._recent.cache_clear()
     assert door(tmp_path) == (pytest.approx(1.702, abs=1e-3), False)
+    assert gzip.decompress(kept.read_bytes())
+
+
+def test_a_second_scorer_builds_no_tokenizer(tmp_path, monkeypatch):
+    earlier = Scorer(SMALL, cache=False)
+    monkeypatch.setattr(profile.Profile, "of", None)
+    assert Scorer(SMALL, cache=tmp_path, bos=False)._profile is earlier._profile
+    assert len(list((tmp_path / "models-v1").iterdir())) == 1
+
+
+def test_jobs_that_share_a_terminal_report_in_whole_lines(monkeypatch, capsys):
+    monkeypatch.setenv("INASMUCH_PROGRESS", "lines")
+    monkeypatch.setattr(stored, "LINE_EVERY", 1e-9)
+    with stored.progress_bar(total=2000, desc="a/b", unit="text") as bar:
+        for _ in range(2):
+            time.sleep(0.02)
+            bar.update(1000)
+    *lines, rest = capsys.readouterr().err.split("\n")
+    assert [line.strip().partition(", 00:")[0] for line in lines] == [f"a/b: {n},000 of 2,000 texts" for n in (1, 2)]
+    assert not rest.strip()
 
 
 def test_two_processes_share_a_cache(tmp_path):
@@ -178,7 +200,7 @@ def test_downloads_are_verified(tmp_path, monkeypatch, serve):
         downloads.fetch("set")
 
 
-def test_a_cluster_gives_the_local_values_also_when_a_worker_is_killed(tmp_path, monkeypatch, expected):
+def test_a_cluster_gives_the_local_values_also_when_a_worker_is_killed(monkeypatch, expected):
     from distributed import Client, LocalCluster
 
     monkeypatch.setattr(cluster, "SHARD_NODES", 200)

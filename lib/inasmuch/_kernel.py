@@ -32,7 +32,7 @@ class Kernel(KernelManager):
             client_class="jupyter_client.asynchronous.AsyncKernelClient",
             context=zmq.Context.instance(),  # a manager destroys its own when it stops, and then cannot start again
         )
-        self._environment, self._clients = environment | {"INASMUCH_PROGRESS": "text"}, list[Any]()
+        self._environment, self._clients = {"INASMUCH_PROGRESS": "text"} | environment, list[Any]()
         self.inputs: list[str] = []  # the files that the last notebook recorded
 
     def client(self, **options: Any) -> Any:

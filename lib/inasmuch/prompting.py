@@ -79,7 +79,7 @@ class Endpoint:
         found = self._cache.get(list(keys.values()))
         replies = {text: found[name].removesuffix(_EMPTY).decode() for text, name in keys.items() if found.get(name)}
         unfinished = set()
-        for text in progress_bar([text for text in keys if text not in replies], desc=self.name):
+        for text in progress_bar([text for text in keys if text not in replies], desc=self.name, unit="text"):
             replies[text], whole = self._reply(text)
             if whole:
                 self._cache.put([(keys[text], replies[text].encode() or _EMPTY)])

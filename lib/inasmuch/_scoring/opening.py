@@ -60,8 +60,10 @@ def open_model(
         described = source or (None if tokenizer else home)  # a served model may have nothing here but its tokenizer
         return Profile.of(name, described and (described.part("AutoConfig") if named else model.config), load())
 
-    identity = [source.version if named and source else bool(tokenizer), home and home.version]
-    profile = Profile.kept(store.folder if home else None, identity, describe)
+    if named and home:
+        profile = Profile.kept(store.folder, [source.version if source else bool(tokenizer), home.version], describe)
+    else:  # an object can change
+        profile = describe()
     notes = {"tokenizer": home.label if home else tokenizer.name_or_path} if tokenizer and named else {}
     backend: Backend
     if profile.kind == "infilling":

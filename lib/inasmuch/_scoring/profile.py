@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -84,18 +84,24 @@ class Profile:
 
     @classmethod
     def kept(cls, folder: Path | None, identity: object, make: Callable[[], "Profile"]) -> "Profile":
-        """Read the profile from the cache's folder, or make it and leave it there."""
-        if folder is None:
-            return make()
-        path = folder / "models-v1" / f"{key(identity, version('transformers'), version('tokenizers')).hex()}.json.gz"
-        with suppress(OSError, EOFError, zlib.error, ValueError, TypeError):  # absent or damaged
-            return cls(**json.loads(gzip.decompress(path.read_bytes())))
-        profile, partial = make(), path.with_suffix(f".{os.getpid()}")
-        with suppress(OSError):  # the score cache reports a folder that cannot be written
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(gzip.compress(json.dumps(asdict(profile)).encode(), 1))
-            partial.replace(path)
-        return profile
+        """Take the profile from memory or from the cache's folder, or make it. It is left in both.
+
+        `identity` must change with the model's configuration and with its tokenizer.
+        """
+        name = key(identity, version("transformers"), version("tokenizers")).hex()
+        path, recent = folder and folder / "models-v1" / f"{name}.json.gz", _recent(name)
+        if path and path.exists():
+            with suppress(OSError, EOFError, zlib.error, ValueError, TypeError):  # damaged
+                recent[:] = recent or [cls(**json.loads(gzip.decompress(path.read_bytes())))]
+                return recent[0]
+        recent[:] = recent or [make()]
+        if path:
+            with suppress(OSError):  # the score cache reports a folder that cannot be written
+                path.parent.mkdir(parents=True, exist_ok=True)
+                partial = path.with_suffix(f".{os.getpid()}")
+                partial.write_bytes(gzip.compress(json.dumps(asdict(recent[0])).encode(), 1))
+                partial.replace(path)
+        return recent[0]
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -153,6 +159,12 @@ class Profile:
         pairs = [anchor, *([*anchor, number] for number in range(self.size))]
         opening, *texts = self.tokenizer.decode_batch(pairs, skip_special_tokens=False)
         return [text.removeprefix(opening) for text in texts]
+
+
+@lru_cache(maxsize=3)
+def _recent(name: str) -> list[Profile]:
+    """A place for each of the last few profiles, since building a tokenizer takes up to a second."""
+    return []
 
 
 def _document_token(tokenizer: Any, candidates: list[int | None]) -> int | None:

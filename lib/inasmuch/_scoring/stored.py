@@ -14,13 +14,20 @@ from inasmuch._scoring.cache import Cache, key
 from inasmuch._scoring.measures import Ask
 
 Job = TypeVar("Job", bound=Hashable)
+LINE_EVERY = 20.0  # seconds
 SAVE_EVERY = 1.0  # seconds; the most work that a killed run loses, beyond the pass in progress
 
 
 def progress_bar(*arguments: Any, **options: Any) -> Any:
-    """A widget in JupyterLab, and text on stderr elsewhere or with INASMUCH_PROGRESS=text. Short work shows none."""
-    kind = tqdm.tqdm if os.environ.get("INASMUCH_PROGRESS") == "text" else tqdm.auto.tqdm
-    return kind(*arguments, delay=2, mininterval=2, **options)
+    """A widget in JupyterLab, and text on stderr elsewhere or with INASMUCH_PROGRESS=text. Short work shows none.
+
+    With INASMUCH_PROGRESS=lines it is a whole line now and then, for jobs that share a terminal.
+    """
+    if (style := os.environ.get("INASMUCH_PROGRESS")) == "lines":
+        line = "   {desc}: {n:,} of {total:,} {unit}s, {remaining} left\n"
+        pace = {"delay": LINE_EVERY, "mininterval": LINE_EVERY, "miniters": 1}
+        return tqdm.tqdm(*arguments, bar_format=line, leave=False, **pace, **options)
+    return (tqdm.tqdm if style == "text" else tqdm.auto.tqdm)(*arguments, delay=2, mininterval=2, **options)
 
 
 def resolve(

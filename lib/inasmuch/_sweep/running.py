@@ -107,8 +107,9 @@ def run(runs: Sequence[Run], out: Path, jobs: int) -> Outcomes:
                     busy.remove(each)
                     turn.notify_all()
 
-    # Threads that wait by spinning would take the cores from the other jobs.
-    kernels = [Kernel(**({"OMP_WAIT_POLICY": "PASSIVE"} if jobs > 1 else {})) for _ in waiting[:jobs]]
+    # Threads that wait by spinning would take the cores from the other jobs, and bars would overwrite each other.
+    sharing = {"OMP_WAIT_POLICY": "PASSIVE", "INASMUCH_PROGRESS": "lines"} if jobs > 1 else {}
+    kernels = [Kernel(**sharing) for _ in waiting[:jobs]]
     with ThreadPoolExecutor(jobs) as pool:
         try:
             list(pool.map(work, kernels))
@@ -127,7 +128,7 @@ def run(runs: Sequence[Run], out: Path, jobs: int) -> Outcomes:
 
 def _one(each: Run, out: Path, kernel: Kernel, ledger: Ledger) -> InasmuchError | None:
     name, started, before = each.folder.replace("/", " ", 1), time.monotonic(), ledger.before(each)
-    print(f"== {name}", flush=True)
+    print(f"== {name}\n", end="", flush=True)  # in one write, which another job's cannot split
     try:
         _runner.run(str(each.notebook), each.parameters, out / each.folder, kernel)
     except InasmuchError as error:
