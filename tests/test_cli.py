@@ -84,10 +84,12 @@ def test_score_errors_print_no_table(cli, write, content, flags, message):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-def test_a_full_disk_is_an_error(write):
+def test_a_full_disk_is_an_error(cli, write):
+    items = write("text\nHello\n")
+    assert cli("score", items, "--model", SMALL)[0] == 0  # now cached, so the process below need not import torch
     with Path("/dev/full").open("w") as full:
         result = subprocess.run(
-            [sys.executable, "-m", "inasmuch", "score", write("text\nHello\n"), "--model", SMALL],
+            [sys.executable, "-m", "inasmuch", "score", items, "--model", SMALL],
             stdout=full,
             stderr=subprocess.PIPE,
             text=True,

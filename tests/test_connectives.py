@@ -1,7 +1,8 @@
+import cells
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import SMALL, needs_mirror
+from conftest import needs_mirror
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -342,8 +343,9 @@ def test_ranking_connectives(scorer):
 
 
 @needs_mirror
-def test_the_notebook_follows_the_paper_on_ted(run):
-    read = run("connectives", corpus="ted-mdb", model=SMALL, limit=13)
+def test_the_notebook_follows_the_paper_on_ted(tmp_path):
+    read = cells.run(tmp_path, "connectives", corpus="ted-mdb", limit=13, context=1)
+    assert read("screening")["relations"].sum() == 289
     commas = (
         read("sentences").query("~option.str.contains(r'\\.|nothing')").set_index("id")["sentence"].str.count("[,;]")
     )

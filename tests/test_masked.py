@@ -1,5 +1,6 @@
 """Pseudo-log-likelihood against its definition: a whole pass for each masked copy."""
 
+import cells
 import numpy as np
 import pytest
 import torch
@@ -113,7 +114,7 @@ def test_what_a_masked_model_cannot_give_is_refused(bert):
             Scorer(model, **options)
 
 
-def test_a_factorial_study_runs_on_a_masked_model(run):
-    read = run("factorial_study", model=BERT, limit=4)
+def test_a_factorial_study_runs_on_a_masked_model(tmp_path):
+    read = cells.run(tmp_path, "factorial_study", model=BERT, limit=4)
     assert read("accuracy")["accuracy"][0] == 1
     assert "pseudo-log-likelihood" in read("accuracy.tex").lower()

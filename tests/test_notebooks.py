@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cells
 import nbformat
 import numpy as np
 import pandas as pd
@@ -91,11 +92,11 @@ def test_anaphora(run):
 
 
 @needs_mirror
-def test_anaphora_on_the_release(run):
-    accuracy = run("anaphora", scores="released")("accuracy")
+def test_anaphora_on_the_release(tmp_path):
+    accuracy = cells.run(tmp_path / "scores", "anaphora", scores="released")("accuracy")
     assert len(accuracy) == 91
     assert list(accuracy["accuracy"]) == approx(list(accuracy["published"]), abs=0.001)
-    assert len(run("anaphora", stimuli="released", model=SMALL, limit=1)("outside_the_figures")) == 5
+    assert len(cells.run(tmp_path, "anaphora", stimuli="released", limit=1)("outside_the_figures")) == 5
 
 
 def test_anaphora_forced_choice(run, write):
@@ -122,12 +123,9 @@ def test_connectives(run, write):
 
 
 @needs_mirror
-def test_connectives_on_public_data(run):
-    assert run("connectives", corpus="ted-mdb", model=SMALL, limit=6, context=1)("screening")["relations"].sum() == 289
-    assert (
-        run("connectives_plausibility", model=SMALL, limit=5)("pairwise").set_index("system")["accuracy"]["random"]
-        == 0.5
-    )
+def test_connectives_plausibility(run):
+    pairwise = run("connectives_plausibility", model=SMALL, limit=5)("pairwise")
+    assert pairwise.set_index("system")["accuracy"]["random"] == 0.5
 
 
 def test_the_worked_examples(run):
