@@ -165,8 +165,8 @@ def test_jobs_that_share_a_terminal_report_in_whole_lines(monkeypatch, capsys):
             time.sleep(0.02)
             bar.update(1000)
     *lines, rest = capsys.readouterr().err.split("\n")
-    assert [line.strip().partition(", 00:")[0] for line in lines] == [f"a/b: {n},000 of 2,000 texts" for n in (1, 2)]
-    assert not rest.strip()
+    assert [line.partition(", 00:")[0] for line in lines] == [f"   a/b: {n},000 of 2,000 texts" for n in (1, 2)]
+    assert not rest
 
 
 def test_two_processes_share_a_cache(tmp_path):

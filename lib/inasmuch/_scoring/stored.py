@@ -1,6 +1,7 @@
 """Look values up in the cache, and compute and store the rest."""
 
 import os
+import sys
 import time
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
@@ -18,15 +19,22 @@ LINE_EVERY = 20.0  # seconds
 SAVE_EVERY = 1.0  # seconds; the most work that a killed run loses, beyond the pass in progress
 
 
+class _Lines(tqdm.tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        """Write a line, with none of the padding and carriage returns that erase a bar."""
+        if msg is None:
+            print(f"{self}\n", end="", file=sys.stderr, flush=True)
+
+
 def progress_bar(*arguments: Any, **options: Any) -> Any:
     """A widget in JupyterLab, and text on stderr elsewhere or with INASMUCH_PROGRESS=text. Short work shows none.
 
     With INASMUCH_PROGRESS=lines it is a whole line now and then, for jobs that share a terminal.
     """
     if (style := os.environ.get("INASMUCH_PROGRESS")) == "lines":
-        line = "   {desc}: {n:,} of {total:,} {unit}s, {remaining} left\n"
+        line = "   {desc}: {n:,} of {total:,} {unit}s, {remaining} left"
         pace = {"delay": LINE_EVERY, "mininterval": LINE_EVERY, "miniters": 1}
-        return tqdm.tqdm(*arguments, bar_format=line, leave=False, **pace, **options)
+        return _Lines(*arguments, bar_format=line, leave=False, **pace, **options)
     return (tqdm.tqdm if style == "text" else tqdm.auto.tqdm)(*arguments, delay=2, mininterval=2, **options)
 
 
