@@ -13,6 +13,7 @@ from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
 from inasmuch._paths import existing
+from inasmuch._scoring import spare
 
 # Nobody sees the widgets of a run's kernel, so the bars of downloads are text, for the terminal.
 _TEXT_BARS = "__import__('tqdm.autonotebook').autonotebook.tqdm = __import__('tqdm').tqdm"
@@ -65,12 +66,13 @@ class Kernel(KernelManager):
 
 
 def _forget() -> str:
-    """In the kernel: undo what a shipped notebook does to its process, but for imports and the loaded parser."""
+    """In the kernel: undo what a shipped notebook does to its process, but for imports, the parser and one model."""
     from IPython import get_ipython
 
     shell: Any = get_ipython()
     sources = getattr(getattr(shell.user_ns.get("results"), "_record", None), "sources", [])
     inputs = [str(path) for source in sources if (path := existing(source.name))]
+    spare.keep()
     shell.reset()
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from inasmuch._scoring import spare
 from inasmuch._scoring.backend import Scores, Text, windows
 from inasmuch._scoring.measures import Ask
 from inasmuch._scoring.profile import Profile
@@ -63,4 +64,6 @@ class Causal(LeftToRight):
     def engine(self) -> Any:
         from inasmuch._scoring.engine import Engine
 
-        return Engine(self._source.model("AutoModelForCausalLM"), self._source.label)
+        engine = spare.take(self._source) or Engine(self._source.model("AutoModelForCausalLM"), self._source.label)
+        spare.in_use[engine] = self._source
+        return engine

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 
+from inasmuch._scoring import spare
 from inasmuch._scoring.checkpoint import VOCABULARY_FILES, Checkpoint, explained
 from inasmuch.errors import ModelError, warn
 
@@ -42,6 +43,8 @@ def part(checkpoint: Checkpoint, loader: str, **options: Any) -> Any:
     folder = Path(checkpoint.name)
     if loader == "AutoTokenizer" and folder.is_dir() and not any(any(folder.glob(f)) for f in VOCABULARY_FILES):
         raise no_tokenizer(checkpoint.name)
+    if loader.startswith("AutoModel"):
+        spare.take()
     with _quiet(), explained(checkpoint.name):
         return getattr(transformers, loader).from_pretrained(checkpoint.name, revision=checkpoint.revision, **options)
 
