@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tomllib
+import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -60,7 +61,9 @@ def test_a_figure_has_its_printed_size_and_is_drawn_once_a_format(draw, inches):
     _, pdf, width = _page.render(figure, "The caption.")
     assert (width, len(draws)) == (pytest.approx(inches), 2)
     assert float(re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", pdf)[1]) == pytest.approx(inches * 72)
+    font = zlib.decompressobj().decompress(re.search(rb"(?s)/Length1 .*?stream\n(.*)", pdf)[1])
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+    assert b"glyf" in font[:400] and b"GSUB" not in font[:400] and "GSUB" not in subset.Options().drop_tables
     assert all(7 <= text.get_fontsize() <= 9 for text in figure.findobj(Text) if text.get_text())
     ticks = [label for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) for _, label in _page._ticks(axis)]
     for thing in [*ticks, *figure.legends, *(ax.title for ax in figure.axes if ax.get_title())]:

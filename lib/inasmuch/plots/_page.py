@@ -44,7 +44,8 @@ def render(figure: Any, caption: str) -> tuple[bytes, bytes, float]:
             plt.rcParams["pdf.fonttype"] = 3  # Matplotlib can embed other outlines only in this way
         page, engine = _fit(figure, scale), figure.get_layout_engine()
         figure.set_layout_engine(None)  # or saving would lay it out again
-        figure.savefig(pdf, format="pdf", bbox_inches=page, metadata={"CreationDate": None})
+        with _fonts.outlines_only():
+            figure.savefig(pdf, format="pdf", bbox_inches=page, metadata={"CreationDate": None})
         figure.set_layout_engine(None)
         for legend in (legend for legend in figure.legends if legend.get_bbox_to_anchor() is figure.bbox):
             legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)  # so that it stays above the caption
