@@ -14,7 +14,7 @@ from inasmuch._scoring.rows import NoTreeError, Row
 from inasmuch._scoring.tree import Request
 from inasmuch.errors import ModelError, warn
 
-CPU_ROW = 1024
+CPU_ROW = 2048
 ACCELERATOR_ROW = 4096
 _LOGIT_SETTINGS = ("final_logit_softcapping", "logit_scale", "logits_scaling", "logits_soft_cap")
 _SPAN_SETTINGS = ("sliding_window", "attention_chunk_size", "window_size", "floor_scale")

@@ -143,7 +143,7 @@ def parses(relations: Sequence[Any], parser: str) -> Iterator[Any]:
     if not parser:
         return repeat(None, len(relations))
     runs = ((same, len(list(own))) for same, own in groupby(map(text, relations)))
-    docs = parsing.load(parser).pipe(runs, as_tuples=True, batch_size=64)
+    docs = parsing.load(parser).pipe(runs, as_tuples=True, batch_size=64, disable=["lemmatizer"])
     return (doc for doc, count in docs for _ in range(count))
 
 
