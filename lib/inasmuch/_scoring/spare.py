@@ -3,6 +3,8 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from inasmuch._scoring.checkpoint import Checkpoint
+
 in_use: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # engine -> its checkpoint
 _kept: list[tuple[Any, Any]] = []
 
@@ -13,8 +15,8 @@ def keep() -> None:
     One in plain batches is left, as each run should warn of it. So is one with a `device_map`: its hooks form cycles,
     which the kernel's `gc.freeze` would keep for good.
     """
-    plain = [(engine, source) for engine, source in in_use.items() if not getattr(source, "device_map", True)]
-    _kept[:] = [(engine, source) for engine, source in plain if not engine.fallback][-1:]
+    named = [(engine, source) for engine, source in in_use.items() if isinstance(source, Checkpoint)]
+    _kept[:] = [(engine, source) for engine, source in named if not (engine.fallback or source.device_map)][-1:]
 
 
 def take(source: object = None) -> Any:
