@@ -138,3 +138,13 @@ def plain(texts: pd.Series, source: object) -> None:
                 "all of it is scored. Remove the marks, or give each field a column under a header."
             )
             return
+
+
+def surprisals(table: pd.DataFrame, column: str, source: object) -> pd.Series:
+    """A column of surprisals that were computed elsewhere."""
+    values = numbers(table, column, source)
+    if values.nunique() < 2 or values.max() <= 0:
+        raise InputError(
+            f"{source}: `{column}` is empty, constant or never above 0. Give surprisals: minus the log-probabilities."
+        )
+    return values

@@ -17,14 +17,14 @@ def csv(table: pd.DataFrame, float_format: str | None = "%.6g") -> bytes:
 
 
 def latex(table: pd.DataFrame, caption: str, label: str) -> bytes:
-    cells, numeric = _formatted(table), [*map(str, table.select_dtypes("number")), *_INTERVALS.values()]
+    cells, numeric = formatted(table), [*map(str, table.select_dtypes("number")), *_INTERVALS.values()]
     return _latex.table(list(cells), cells.to_numpy().tolist(), [name in numeric for name in cells], caption, label)
 
 
 def page(table: pd.DataFrame, caption: str, rows: int) -> str:
     caption += f" (first {rows} of {len(table):,} rows)" if len(table) > rows else ""
     with pd.option_context("display.max_colwidth", None):
-        body = _formatted(table.head(rows)).to_html(index=False, border=0, justify="left")
+        body = formatted(table.head(rows)).to_html(index=False, border=0, justify="left")
     note = f"<figcaption>{html.escape(caption)}</figcaption>" if caption else ""
     return f'<figure class="mathjax_ignore tex2jax_ignore" style="margin:0">{note}{body}</figure>'
 
@@ -52,14 +52,14 @@ def pictures(figure: Any, name: str, caption: str, label: str) -> dict[str, byte
     return {"png": png, "pdf": pdf, "figure.tex": included}
 
 
-def _formatted(table: pd.DataFrame) -> pd.DataFrame:
+def formatted(table: pd.DataFrame) -> pd.DataFrame:
     def column(values: pd.Series) -> pd.Series:
         if not pd.api.types.is_float_dtype(values):
             return values.astype(object).map(lambda value: "–" if pd.isna(value) else str(value))
         if re.fullmatch(r"p|p_(adjusted|permutation)", str(values.name)):
             return values.map(lambda p: "–" if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}")
-        digits = 0 if values.max() > 1 and (values.dropna() % 1 == 0).all() else 3
-        return values.map(lambda value: "–" if pd.isna(value) else f"{value:.{digits}f}")
+        whole = values.max() > 1 and (values.dropna() % 1 == 0).all()
+        return values.map(lambda value: "–" if pd.isna(value) else f"{value:.0f}" if whole else _number(value))
 
     cells = {str(name): column(values) for name, values in table.reset_index(drop=True).items()}
     for stem, title in _INTERVALS.items():
@@ -68,6 +68,13 @@ def _formatted(table: pd.DataFrame) -> pd.DataFrame:
             interval = pd.Series(["–" if low == "–" else f"[{low},\u00a0{high}]" for low, high in bounds], dtype=object)
             cells = dict((title, interval) if name == f"{stem}_low" else (name, old) for name, old in cells.items())
     return pd.DataFrame(cells)
+
+
+def _number(value: float) -> str:
+    """Three decimals, or as many as show two significant digits."""
+    if abs(value) < 1e-12:  # rounding error
+        return "0.000"
+    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:#.2g}"
 
 
 def _guarded(value: Any) -> Any:

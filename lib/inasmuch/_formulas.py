@@ -44,6 +44,12 @@ class Sum:
     def __neg__(self) -> "Sum":
         return Sum(tuple((cell, -sign) for cell, sign in self.terms), -self.constant)
 
+    def __str__(self) -> str:
+        terms = [f"{'+' if sign > 0 else '-'} ({region};%{condition}%)" for (region, condition), sign in self.terms]
+        if self.constant or not terms:
+            terms.append(f"{'-' if self.constant < 0 else '+'} {abs(self.constant):g}")
+        return " ".join(terms).removeprefix("+ ")
+
     def value(self, surprisals: Mapping[Cell, Any]) -> Any:
         return sum(sign * surprisals[cell] for cell, sign in self.terms) + self.constant
 
@@ -90,6 +96,10 @@ class Formula:
     @property
     def cells(self) -> list[Cell]:
         return list(dict.fromkeys(cell for part in self.root.comparisons for cell, _ in part.difference.terms))
+
+    @property
+    def parts(self) -> list["Formula"]:
+        return [Formula(f"{c.larger} {'=' if c.equal else '>'} {c.smaller}", c) for c in self.root.comparisons]
 
     @property
     def chance(self) -> float:

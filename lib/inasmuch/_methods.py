@@ -1,4 +1,4 @@
-"""A run's record as a methods paragraph and its bibliography. The wording and the works are in data/references/."""
+"""A run's methods paragraph and its bibliography: the notebook's sentences, with the data, models and software."""
 
 import re
 import tomllib
@@ -18,10 +18,10 @@ def files(record: dict[str, Any]) -> dict[str, bytes]:
     ours = _misc("inasmuch", "inasmuch", author="{The inasmuch developers}", note=f"Software, version {version}")
     cited = {"inasmuch": ours}  # the sentences add the works that they do not name
     sentences = [
-        *(entry["says"] for entry in _wording()["notebooks"] if record["notebook"] in entry["names"]),
         *_data(record, cited),
         *(_model(entry, cited) for entry in record["models"]),
-        *_steps(record),
+        *record["methods"]["stated"],
+        _software(record),
     ]
 
     def named(match: re.Match[str]) -> str:
@@ -82,17 +82,14 @@ def _model(entry: dict[str, Any], cited: dict[str, str]) -> str:
     return f"{text} {_wording()['pll'].get(entry.get('pll'), '')}".strip()
 
 
-def _steps(record: dict[str, Any]) -> Iterator[str]:
-    used, packages = record["methods"], record["packages"]
-    software = ["transformers", "torch"] * any("model" in m and "endpoint" not in m for m in record["models"])
-    for group in _wording()["steps"]:
-        parts = [text.format(_listed(used[name])) for name, text in group["members"].items() if name in used]
-        if parts:
-            yield " ".join(parts) if group["says"] == "{}" else group["says"].format(_listed(parts))
-            software += group.get("software", [])
-    yield from used.get("stated", [])
-    names = [text.format(packages[name]) for name, text in _wording()["software"].items() if name in software]
-    yield f"The software was {_listed(['inasmuch ' + packages['inasmuch'], *names])}."
+def _software(record: dict[str, Any]) -> str:
+    used = []
+    if any("model" in entry and "endpoint" not in entry for entry in record["models"]):
+        used += ["transformers", "torch"]
+    if record["methods"]["stated"]:
+        used += ["scipy", "statsmodels"]
+    names = [_wording()["software"][name].format(record["packages"][name]) for name in used]
+    return f"The software was {_listed(['inasmuch ' + record['packages']['inasmuch'], *names])}."
 
 
 def _misc(key: str, title: str, **fields: str) -> str:

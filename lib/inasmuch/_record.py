@@ -9,12 +9,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from inasmuch import _used
 from inasmuch._paths import existing, listed
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
 
-_PACKAGES = "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels wordfreq"
+_PACKAGES = (
+    "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels mixedlm wordfreq"
+)
 READING = ("TEXT", "CONTEXT", "ENCODING", "QUOTES")  # the INASMUCH_ variables that change how a table is read
 
 
@@ -24,8 +25,7 @@ class Record:
         self.sources: list[Source] = []
         self.models: list[dict[str, Any]] = []
         self.notes: list[str] = []
-        self.stated: list[str] = []  # methods that the library did not see
-        self._opened = _used.now()
+        self.stated: list[str] = []  # the sentences of the methods paragraph
         self.headline: dict[str, Any] = {}
         self.files: dict[str, str] = {}  # name: "public" or "private"
         self._credits: dict[str, dict[str, None]] = {"data": {}, "models": {}}
@@ -46,10 +46,17 @@ class Record:
             self.models.append(entry)
             self._credits["models"] |= {entry.get("model") or entry["credit"]: None} if in_captions else {}
 
-    def credited(self, caption: str) -> str:
-        """The caption, then the data and the models. One that says "Scored by" has named its models itself."""
+    @property
+    def model_written(self) -> bool:
+        credits = [source.credit for source in self.sources if source.credit]
+        return bool(credits) and all(credit.startswith("model-written") for credit in credits)
+
+    def credited(self, caption: str, scored: bool = True) -> str:
+        """The caption, then the data and the models, unless it names them itself with "Data:" or "Scored by"."""
+        if "Data:" in caption:
+            return caption
         data = "; ".join(self._credits["data"])
-        models = "" if "Scored by" in caption else ", ".join(self._credits["models"])
+        models = ", ".join(self._credits["models"]) if scored and "Scored by" not in caption else ""
         named = {word.rstrip(".") for word in re.split(r"[\s,;()]+", f"{caption} {models}")}
         masked = [m["model"] for m in self.models if m.get("pll") and set(m["model"].split()) <= named]
         limit = self.parameters.get("limit")
@@ -80,7 +87,7 @@ class Record:
             **({"reading": reading} if reading else {}),
             "data": [dict(zip(("name", "sha256", "credit"), entry, strict=True)) for entry in data],
             "models": self.models,
-            "methods": _used.since(self._opened) | ({"stated": self.stated} if self.stated else {}),
+            "methods": {"stated": self.stated},
             **({"headline": self.headline} if self.headline else {}),
             "notes": self.notes,
             "files": self.files,

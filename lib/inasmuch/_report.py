@@ -3,6 +3,7 @@
 import html
 import re
 from base64 import b64encode
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -58,15 +59,34 @@ def title(record: dict[str, Any]) -> str:
 
 
 def answer(record: dict[str, Any]) -> str:
-    headline, credits = record["headline"], [source["credit"] for source in record["data"] if source["credit"]]
-    ours = credits and all(credit.startswith("model-written") for credit in credits)
-    verdict = {True: '<b class="held">Held.</b> ', False: '<b class="failed">Not supported here.</b> ', None: ""}
-    return verdict[headline["held"]] + html.escape(headline["answer"]) + _OURS * bool(ours)
+    """A run's claim, verdict, answer and values."""
+    headline, parts = record["headline"], []
+    if claim := headline.get("claim"):
+        parts.append(f"<p>{html.escape(claim)}</p>")
+    text = html.escape(headline["answer"])
+    if verdict := headline.get("verdict"):
+        look = {True: "held", False: "failed", None: "open"}[headline["held"]]
+        text = f'<b class="{look}">{html.escape(verdict.capitalize())}.</b> {text}'
+    credits = [source["credit"] for source in record["data"] if source["credit"]]
+    if credits and all(credit.startswith("model-written") for credit in credits):
+        text += _OURS
+    if record["parameters"].get("limit"):
+        text += " <em>This is a sample, so it gets no verdict.</em>"
+    parts.append(f"<p>{text}</p>")
+    if rows := headline.get("rows"):
+        lines = [_row("th", rows[0]), *(_row("td", row.values()) for row in rows)]
+        more = f"<p>headline.csv has {headline['more_rows']} more rows.</p>" if headline["more_rows"] else ""
+        parts.append(f"<figure style='margin:0'><table>{''.join(lines)}</table></figure>{more}")
+    return "".join(parts)
+
+
+def _row(tag: str, cells: Iterable[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
 
 def result(record: dict[str, Any]) -> str:
     """A run's question and its answer."""
-    return f"{_RESULT}<p><b>{html.escape(record['headline']['question'])}</b></p><p>{answer(record)}</p></div>"
+    return f"{_RESULT}<p><b>{html.escape(record['headline']['question'])}</b></p>{answer(record)}</div>"
 
 
 def opened(record: dict[str, Any], folder: Folder, body: str) -> bytes:

@@ -8,8 +8,6 @@ A table of words serves as well as one of tokens.
 
 import pandas as pd
 
-from inasmuch import _used
-
 
 def total(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     """The sum: for surprisal, minus the log-probability of the whole continuation.
@@ -17,31 +15,26 @@ def total(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     >>> total(pd.DataFrame({"item": [0, 0, 1], "surprisal": [1.0, 2.0, 4.0]})).tolist()
     [3.0, 4.0]
     """
-    _used.note("sum")
     return tokens.groupby("item")[measure].sum(min_count=1)
 
 
 def mean(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     """The mean over the scored tokens."""
-    _used.note("mean")
     return tokens.groupby("item")[measure].mean()
 
 
 def maximum(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     """The largest value of any token."""
-    _used.note("maximum")
     return tokens.groupby("item")[measure].max()
 
 
 def superlinear(tokens: pd.DataFrame, power: float, measure: str = "surprisal") -> pd.Series:
     """The sum of each value raised to `power`."""
-    _used.note("superlinear", f"{power:g}")
     return _sum(tokens, tokens[measure] ** power)
 
 
 def variance(tokens: pd.DataFrame, from_second: bool = False, measure: str = "surprisal") -> pd.Series:
     """The sample variance. `from_second` sums the squares from the second token on, as the paper prints it."""
-    _used.note("variance")
     groups = tokens.groupby("item")[measure]
     squares = (tokens[measure] - groups.transform("mean")) ** 2
     if from_second:
@@ -52,13 +45,11 @@ def variance(tokens: pd.DataFrame, from_second: bool = False, measure: str = "su
 
 def difference(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     """The sum of the absolute differences between neighbouring tokens."""
-    _used.note("difference")
     return _sum(tokens, tokens.groupby("item")[measure].diff().abs())
 
 
 def up_to(tokens: pd.DataFrame, ends: pd.Series) -> pd.DataFrame:
     """Keep the tokens that start before the character offset `ends[item]`. Items not in `ends` are left out."""
-    _used.note("up_to")
     return tokens[tokens["start"] < tokens["item"].map(ends)]
 
 
@@ -68,7 +59,6 @@ def most_varied(tokens: pd.DataFrame, groups: pd.Series, n: int = 3, measure: st
     `groups[item]` names the passage of which an item is a variant; items not in `groups` are left out. Tokens are
     matched by their offsets. Of two that vary equally, the earlier is kept.
     """
-    _used.note("most_varied", n)
     tokens = tokens[tokens["item"].isin(groups.index)]
     keys = tokens[["start", "end"]].assign(
         group=tokens["item"].map(groups),

@@ -8,11 +8,12 @@ higher means more expected.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from inasmuch import _used, stats
+from inasmuch import stats
 from inasmuch._formulas import Cell, Comparison, Formula
 from inasmuch.errors import InputError, some
 
@@ -21,6 +22,8 @@ SENTENCE = "sentence"  # the whole text, unless the items have a region of this 
 WHOLE = "whole text"
 _OURS = ("id", "item", "frame", "experiment", "condition", "text", "regions", "in_figures")  # names in `sentences`
 _THEIRS = "input_"  # comes before the name of a user's column that is also one of ours
+CONTEXT = "unscored_context"  # the column of `sentences` that the model reads before the text, if there is one
+BY_PARTICIPANT = "ratings_by_participant"  # and that with a list of (participant, rating)
 TIE = 1e-6  # effects smaller than this are ties
 Unigram = Callable[[pd.Series, pd.DataFrame], pd.Series]  # texts, token table -> each token's unigram surprisal
 _ITEM = ["figure", "comparison", "id", "frame"]
@@ -57,6 +60,11 @@ class Prediction:
     def conditions(self) -> list[str]:
         """The conditions that it compares."""
         return list(dict.fromkeys(condition for _, condition in self.cells))
+
+    @property
+    def is_difference(self) -> bool:
+        """Whether its effect averages 0 when the conditions do not differ. A margin across `&`, `|` or `=` does not."""
+        return not self.formula or (isinstance(self.formula.root, Comparison) and not self.formula.root.equal)
 
     @property
     def chance(self) -> float:
@@ -100,13 +108,22 @@ def describe(predictions: Iterable[Prediction]) -> pd.DataFrame:
     return table if table["formula"].ne("").any() else table.drop(columns="formula")
 
 
+def parts(predictions: Iterable[Prediction]) -> list[Prediction]:
+    """The predictions, with each comparison of a formula that has `&` or `|` added as one of its own."""
+    found = []
+    for p in predictions:
+        found.append(p)
+        if p.formula and len(p.formula.parts) > 1:
+            found += [replace(p, name=f"{p.name}, part {n}", formula=f) for n, f in enumerate(p.formula.parts, 1)]
+    return found
+
+
 def measure(
     sentences: pd.DataFrame, tokens: pd.DataFrame, prediction: Prediction, unigram: Unigram | None = None
 ) -> pd.Series:
     """The prediction's measure for each sentence. A token is in the region in which it ends."""
     if prediction.measure not in MEASURES:
         raise InputError(f"The measure of {prediction.name!r} is {prediction.measure!r}. Use {', '.join(MEASURES)}.")
-    _used.note(prediction.measure)
     tokens = tokens[tokens["item"].isin(sentences.index)]
     values = -tokens["surprisal"]
     if prediction.measure == "slor":
@@ -143,8 +160,8 @@ def long_form(
     (the contrast code, 1 or -1) and `value`. A formula has a row per region too, and one with several comparisons has
     no side or weight.
     """
-    parts = [_long_form(sentences, tokens, prediction, unigram) for prediction in predictions]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_LONG)
+    each = [_long_form(sentences, tokens, prediction, unigram) for prediction in predictions]
+    return pd.concat(each, ignore_index=True) if each else pd.DataFrame(columns=_LONG)
 
 
 def _long_form(sentences: pd.DataFrame, tokens: pd.DataFrame, p: Prediction, unigram: Unigram | None) -> pd.DataFrame:
@@ -176,10 +193,12 @@ def effects(
     """A row per prediction and item: `figure`, `comparison`, `id`, `frame`, `effect`, `hit` and `tie`.
 
     The effect is higher minus lower. For a formula it is the margin by which its comparison holds: the narrowest of
-    those joined by `&`, and the widest of those joined by `|`. A tie is not a hit.
+    those joined by `&`, and the widest of those joined by `|`. A tie is not a hit. If some effect is such a margin, and
+    so cannot be tested against 0, the column `margin` says which.
     """
-    parts = [_effects(p, _long_form(sentences, tokens, p, unigram)) for p in predictions]
-    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*_ITEM, "effect"])
+    each = [_effects(p, _long_form(sentences, tokens, p, unigram)) for p in predictions]
+    table = pd.concat(each, ignore_index=True) if each else pd.DataFrame(columns=[*_ITEM, "effect", "margin"])
+    table = table if table["margin"].any() else table.drop(columns="margin")
     return table.assign(hit=(table["effect"] >= TIE).astype(int), tie=table["effect"].abs() < TIE)
 
 
@@ -190,7 +209,7 @@ def _effects(p: Prediction, long: pd.DataFrame) -> pd.DataFrame:
     else:
         cells = long.drop_duplicates(["id", "region", "condition"])
         effect = p.formula.root.margin(-cells.pivot(index="id", columns=["region", "condition"], values="value"))
-    return items.assign(effect=items["id"].map(effect).astype(float))
+    return items.assign(effect=items["id"].map(effect).astype(float), margin=not p.is_difference)
 
 
 def accuracy(effects: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -222,10 +241,18 @@ def titles(table: pd.DataFrame) -> pd.Series:
 
 
 def sizes(effects: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    """`stats.mean_effect` clustered by frame, and `d`: the mean effect over its standard deviation across items."""
-    spread = stats.by_group(effects, by, lambda group: {"d": group["effect"].astype(float).std()})
-    table = stats.mean_effect(effects, by, "frame").merge(spread, on=list(by))
-    return table.assign(d=table["effect"] / table["d"].where(table["d"] > 0))
+    """`stats.mean_effect` over frames, and `d`: the mean effect over its standard deviation across items.
+
+    A `margin` gets no test. The rows of each `system` are one family for `p_adjusted`.
+    """
+
+    def spread(group: pd.DataFrame) -> dict[str, Any]:
+        return {"d": group["effect"].astype(float).std(), "margin": "margin" in group and group["margin"].any()}
+
+    table = stats.mean_effect(effects, by, "frame").merge(stats.by_group(effects, by, spread), on=list(by))
+    table.loc[table.pop("margin").astype(bool), ["se", "df", "ci_low", "ci_high", "p", "d"]] = np.nan
+    adjusted = stats.adjust_distinct(table, table.columns.intersection(["system"]).tolist())
+    return table.assign(p_adjusted=adjusted, d=table["effect"] / table["d"].where(table["d"] > 0))
 
 
 def between(effects: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inasmuch import _used
 from inasmuch._scoring import layout, texts
 from inasmuch._scoring.backend import Text
 from inasmuch._scoring.cache import Cache
@@ -67,8 +66,6 @@ class MaskScorer:
         A space stands on each side of the filler, except where writers have none, as before `'s`, `)` or `-known`.
         """
         ask, profile = Ask.of(measures, temperature), self._profile
-        _used.scoring(ask)
-        _used.note("infilling")
         labels, sides = texts.aligned(names, before=before, filler=fillers, after=after)
         if empty := [label for label, filler in zip(labels, sides[1], strict=True) if not filler.strip()]:
             raise InputError(f"{some(empty)}: the filler is empty. Fill it in or remove the item.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from inasmuch import _files, _used, downloads, word_rows
+from inasmuch import _files, downloads, word_rows
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, Source
 
@@ -34,7 +34,6 @@ def surprisal(
         raise InputError(
             f"{training} has {len(tokens):,} tokens. Give running text of up to {_MOST:,}, each part once."
         )
-    _used.note("trigram")
     model = WittenBellInterpolated(3, vocabulary=vocabulary)
     model.fit([everygrams(tokens, max_len=3)])
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inasmuch import _used
 from inasmuch.errors import InputError, ModelError, warn
 
 ENGLISH = "en_core_web_sm"
@@ -16,9 +15,7 @@ TAGS = ["lemma", "pos", "tag", "dep"]
 
 def load(parser: str = ENGLISH) -> Any:
     """A spaCy pipeline by name or folder."""
-    pipeline = _pipeline(parser)
-    _used.note("parser", f"`{pipeline.lang}_{pipeline.meta['name']}` {pipeline.meta['version']}")
-    return pipeline
+    return _pipeline(parser)
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from inasmuch import _used, stats
+from inasmuch import stats
 from inasmuch.errors import InputError, some
 
 
@@ -35,7 +35,5 @@ def pmi(features: pd.DataFrame, labels: pd.Series, more_than: int = 15) -> pd.Da
         table["both"].where(table["both"] > 0) * sizes.sum() / table["with_feature"] / table["with_label"]
     )
     table["p"] = hypergeom.sf(table["both"] - 1, sizes.sum(), table["with_label"], table["with_feature"])
-    if len(table):
-        _used.note("pmi")
     table["p_adjusted"] = stats.adjust(table["p"], "fdr_bh")
     return table.sort_values("pmi", ascending=False, kind="stable", ignore_index=True)

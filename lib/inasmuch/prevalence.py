@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from inasmuch import _used
 from inasmuch.errors import InputError, some
 
 _DRAWS, _STEPS = 1000, 150
@@ -43,7 +42,6 @@ def shares(
     rows = []
     for keys, group in table.groupby(list(by), dropna=False) if by else [((), table)] * (len(table) > 0):
         counts = group["predicted"].value_counts().reindex(classes, fill_value=0).to_numpy()
-        _used.note("corrected_shares" if confusion else "shares")
         draws = _posterior(counts, errors, random)
         low, high = np.quantile(draws, [0.025, 0.975], axis=0)
         columns = zip(classes, counts, counts / len(group), draws.mean(axis=0), low, high, strict=True)

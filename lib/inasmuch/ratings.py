@@ -1,13 +1,12 @@
 """A model against people, where a study's items have a column of ratings. A higher rating means more acceptable."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import scipy.stats
 
-from inasmuch import _used, contrasts, stats
+from inasmuch import contrasts
 from inasmuch._checks import numbers
 from inasmuch.errors import InputError, some
 
@@ -62,39 +61,11 @@ def per_item(sentences: pd.DataFrame, rated: pd.Series) -> bool:
     return bool(rated.groupby(sentences["id"]).nunique(dropna=False).eq(1).all())
 
 
-def correlations(
-    table: pd.DataFrame, by: Sequence[str] = (), cluster: str | None = None, value: str = "value"
-) -> pd.DataFrame:
-    """How the column `value` goes with `rating` in each group: `n`, Pearson's `r`, its 95% interval and `spearman`.
+def trials(sentences: pd.DataFrame) -> pd.DataFrame:
+    """A factorial study's single ratings: `participant`, `item` (the frame), `sentence` and `rating`.
 
-    `n` counts the rows that have both. The interval is Fisher's, or with `cluster` from a jackknife over clusters on
-    Fisher's scale. With fewer than four rows (or clusters), or no variation, there is none.
+    The index is that of `sentences`, and `sentence` numbers them. Empty unless the items have a row per participant.
     """
-
-    def summary(group: pd.DataFrame) -> dict[str, Any]:
-        group = group.dropna(subset=[value, "rating"])
-        x, y = (group[name].to_numpy(float) for name in (value, "rating"))
-        result = {"n": len(x)} | dict.fromkeys(["r", "ci_low", "ci_high", "spearman"], np.nan)
-        if len(x) < 3 or min(np.ptp(x), np.ptp(y)) < contrasts.TIE:
-            return result
-        test, clusters = scipy.stats.pearsonr(x, y), pd.factorize(group[cluster])[0] if cluster else np.arange(len(x))
-        result |= {"r": test.statistic, "spearman": scipy.stats.spearmanr(x, y).statistic}
-        _used.note("correlation")
-        if (count := clusters.max() + 1) < 4:
-            return result
-        _used.note("fisher_z", "Fisher's transformation" if count == len(x) else "a jackknife over clusters")
-        low, high = test.confidence_interval() if count == len(x) else _jackknife(x, y, clusters, test.statistic)
-        return result | {"ci_low": low, "ci_high": high}
-
-    return stats.by_group(table, by, summary)
-
-
-def _jackknife(x: np.ndarray, y: np.ndarray, clusters: np.ndarray, r: float) -> np.ndarray:
-    x, y = x - x.mean(), y - y.mean()
-    n, sx, sy, sxx, syy, sxy = (
-        v.sum() - np.bincount(clusters, v) for v in (np.ones(len(x)), x, y, x * x, y * y, x * y)
-    )
-    with np.errstate(invalid="ignore", divide="ignore"):
-        z = np.arctanh((n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2)))
-        reach = scipy.stats.t.isf(0.025, len(z) - 1) * np.sqrt((len(z) - 1) * z.var())
-        return np.tanh(np.arctanh(r) + np.array([-reach, reach]))
+    single = sentences.get(contrasts.BY_PARTICIPANT, pd.Series(dtype=object)).explode()
+    table = pd.DataFrame(single.tolist(), single.index.rename(None), ["participant", "rating"])
+    return table.assign(item=sentences["frame"].reindex(table.index), sentence=table.index).dropna(subset="rating")

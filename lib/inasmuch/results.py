@@ -21,7 +21,7 @@ from inasmuch._paths import existing, file_name, listed, shipped
 from inasmuch._record import Record
 from inasmuch.provenance import Source
 
-_SHOWN_ROWS = 100
+_SHOWN_ROWS, _HEADLINE_ROWS = 100, 12
 _NAMING = (*_report.DATA, "model", "models")
 # A run that is opened again in the same process, as when a cell is rerun, takes the folder over from the one before.
 _OPEN: WeakValueDictionary[Path, Folder] = WeakValueDictionary()
@@ -91,15 +91,29 @@ class Results:
         display(HTML(self._shown[text]))
 
     def method(self, sentence: str) -> None:
-        """Add a sentence to `methods.md`, for a test or a measure that did not come from this library."""
+        """Add a sentence to `methods.md`: the task, the design, what was left out, or a test that was run.
+
+        The library adds only the data, the models and the software. `@holm1979` cites a work in data/references/.
+        """
         self._watch.check()
-        self._record.stated += [sentence] * (sentence not in self._record.stated)
+        if sentence not in self._record.stated:
+            self._record.stated.append(sentence)
 
     def table(
-        self, name: str, table: pd.DataFrame, caption: str, private: bool = False, rows: int = _SHOWN_ROWS
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        private: bool = False,
+        rows: int = _SHOWN_ROWS,
+        *,
+        scored: bool = True,
     ) -> None:
-        """Save `name.csv` and `name.tex`, without the index, and show the first `rows` rows."""
-        caption = self._record.credited(caption)
+        """Save `name.csv` and `name.tex`, without the index, and show the first `rows` rows.
+
+        The caption gains the data's credit and, if the table holds anything that they `scored`, the models' names.
+        """
+        caption = self._record.credited(caption, scored)
         shown = _formats.page(table, caption, rows)
         latex = _formats.latex(table, caption, self._record.label(file_name(name)))
         self._save(name, {"csv": _formats.csv(table), "tex": latex}, private, shown)
@@ -124,12 +138,14 @@ class Results:
         self._save(name, _formats.sheets(table), True, shown)
         display(HTML(shown))
 
-    def figure(self, name: str, figure: Any, table: pd.DataFrame, caption: str, private: bool = False) -> None:
+    def figure(
+        self, name: str, figure: Any, table: pd.DataFrame, caption: str, private: bool = False, *, scored: bool = True
+    ) -> None:
         """Save `name.png` with the caption beneath, `name.pdf` and `name.figure.tex` for a paper, and `name.csv`.
 
         The figure is set again at the width of a column or of the page, and closed. `table` is the data behind it.
         """
-        stem, credited = file_name(name), self._record.credited(caption)
+        stem, credited = file_name(name), self._record.credited(caption, scored)
         files = {"csv": _formats.csv(table)} | _formats.pictures(figure, stem, credited, self._record.label(stem))
         self._save(name, files, private, _report.picture("image/png", base64.b64encode(files["png"]).decode(), caption))
         display(Image(files["png"], alt=caption))
@@ -142,23 +158,35 @@ class Results:
         measure: str,
         by: str = "system",
         figure: str = "",
-        held: bool | None = None,
+        held: str | bool | None = None,
+        *,
+        claim: str = "",
     ) -> None:
         """State the run's main result. The report opens with it, and the index and a sweep's plot show it.
 
-        `table` has a row for each value of `by`, with the column `measure` and, if known, `ci_low`, `ci_high` and
-        `baseline`. It is saved as `headline.csv`. `figure` names a saved figure, and `held` says whether the
-        hypothesis held, where there is one.
+        `table` has a row for each value of `by`, with the column `measure`, and may have `ci_low`, `ci_high`,
+        `baseline`, `published`, `p_adjusted` and `verdict`. It is saved as `headline.csv`. `figure` names a saved
+        figure. Where there is one hypothesis, `held` is the verdict on it, from `stats.verdicts` or as a boolean, and
+        `claim` states it if it is a paper's. A sample gets no verdict, and nor does a paper on model-written items.
         """
+        verdict = "" if held is None else held if isinstance(held, str) else "held" if held else "not supported"
+        rows = pd.DataFrame({"what": table[by].astype(str), "measure": measure, "value": table[measure]})
         values = table.reindex(columns=["ci_low", "ci_high", "baseline"]).astype(float)
-        named = pd.DataFrame({"what": table[by].astype(str), "measure": measure, "value": table[measure]})
+        rows = pd.concat([rows, values, table.filter(["published", "p_adjusted", "verdict"])], axis=1)
+        if self._record.parameters.get("limit") or (claim and self._record.model_written):
+            verdict, rows = "", rows.drop(columns="verdict", errors="ignore")
+        shown = rows.drop(columns="measure").rename(columns={"what": "", "value": measure}).dropna(axis=1, how="all")
         self._record.headline = {
             "question": question,
+            "claim": claim,
             "answer": answer,
-            "held": None if held is None else bool(held),
+            "verdict": verdict,
+            "held": {"held": True, "did not hold": False, "not supported": False}.get(verdict),
+            "rows": _formats.formatted(shown).head(_HEADLINE_ROWS).to_dict("records"),
+            "more_rows": max(0, len(rows) - _HEADLINE_ROWS),
             "figure": figure and f"{file_name(figure)}.png",
         }
-        self._save("headline", {"csv": _formats.csv(pd.concat([named, values], axis=1))}, False, "")
+        self._save("headline", {"csv": _formats.csv(rows)}, False, "")
         display(HTML(_report.result(self._record.as_dict())))
 
     def finish(self) -> None:

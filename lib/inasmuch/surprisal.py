@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inasmuch import _used, parsing
+from inasmuch import parsing
 from inasmuch import words as _words
 from inasmuch._paths import listed
 from inasmuch._scoring import chat, correction, layout, predicting, texts
@@ -153,7 +153,6 @@ class Scorer:
         in_context = [span + item.origin for item, span in zip(items, spans, strict=True)]
         labels = parsing.tag_spans([item.text for item in items], in_context, parser) if tags else None
         tokens = self._tokens(items, ask, windows, unit)
-        _used.note("words")
         table = _words._grouped(tokens, pd.Series(own, dtype=object), spans)
         table = table if labels is None else table.join(labels)
         return table.assign(windows=table["item"].map(tokens.groupby("item")["windows"].first())) if windows else table
@@ -201,7 +200,6 @@ class Scorer:
         """The surprisal of each reply (columns) as the opening of a chat model's answer to each prompt (rows)."""
         requests = chat.requests(self.name, self.tokenizer, self._profile, prompts, replies)
         found = self._resolve(requests, Ask())
-        _used.note("replies")
         totals = [found[request]["surprisal"].sum() for request in requests]
         return np.array(totals, float).reshape(len(prompts), len(replies))
 
@@ -227,7 +225,6 @@ class Scorer:
             opening = correction.opening(self._profile, self._backend, self._at, ask)
             values = [correction.apply(*each, opening) for each in zip(items, spans, values, strict=True)]
         table = layout.token_table(items, spans, values, ask.record, factor)
-        _used.scoring(ask, unit)
         crossing = [bool(item.text[span[0, 0] : item.origin].strip()) for item, span in zip(items, spans, strict=True)]
         table["spans_join"] = np.array(crossing, bool)[table["item"]] & ~table["item"].duplicated()
         if ask.context:
@@ -235,8 +232,6 @@ class Scorer:
             table["context_tokens"] = np.concatenate([np.empty(0, int), *counts])
         if windows:
             table["windows"] = np.array([len(item.jobs) for item in encoded], int)[table["item"]]
-            if table["windows"].gt(1).any():
-                _used.note("windows")
         if ask.temperature == 1 and table["surprisal"].mean() / factor > math.log(self._profile.size):
             self._doubt_the_model()
         return table

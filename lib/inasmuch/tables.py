@@ -7,8 +7,9 @@ shows.
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import TypeAlias
@@ -22,6 +23,7 @@ from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Record, Source, delivered
 
 Table: TypeAlias = str | Path | pd.DataFrame
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".ndjson", ".json")
 _Layouts: TypeAlias = Sequence[Sequence[str]]
 
 
@@ -46,6 +48,9 @@ def read(
     INASMUCH_TEXT and INASMUCH_CONTEXT name the columns that hold a file's text and its context.
     """
     roles: dict[str, str] = {}
+    if not isinstance(table, pd.DataFrame) and Path(table).expanduser().is_dir():
+        reader = partial(read, optional=optional, numeric=numeric, encoding=encoding, quotes=quotes)
+        return _stacked(Path(table).expanduser(), reader, layouts, record)
     if isinstance(table, pd.DataFrame):
         cells = table.astype(object).where(table.notna(), "").astype(str)
         name, data = "the table", cells.to_csv(index=False).encode()
@@ -70,6 +75,24 @@ def read(
         aside = {column: f"input_{column}" for column in frame if _key(column) in rivals}
         frame = frame.rename(columns=aside).assign(**{ours: frame[theirs] for ours, theirs in roles.items()})
     return delivered(frame, Source(name, hashlib.sha256(data).hexdigest(), f"your file {Path(name).name}"), record)
+
+
+def _stacked(folder: Path, reader: Callable[..., pd.DataFrame], layouts: _Layouts, record: Record) -> pd.DataFrame:
+    """A folder with a file per participant. `file` names each row's, and is its `participant` if there is none."""
+    files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES and path.name[0] not in ".~"]
+    if not files:
+        raise InputError(f"{folder}: a folder with no tables in it. Give a file, or a folder of {', '.join(SUFFIXES)}.")
+    parts, sources = [], list[Source]()
+    for path in files:
+        needed = [[name for name in layout if name not in ("file", "participant")] for layout in layouts]
+        part = reader(path, *needed, record=sources.append)
+        part = part.assign(file=part.get("file", path.stem), participant=part.get("participant", path.stem))
+        parts.append(part.set_axis([f"{row} of {path.name}" for row in part.index]))
+        if sum(map(len, parts)) > _files.MAX_ROWS:
+            raise InputError(f"{folder}: more than {_files.MAX_ROWS:,} rows in all. Split it into several folders.")
+    checksum = hashlib.sha256("".join(source.sha256 for source in sources).encode()).hexdigest()
+    source = Source(str(folder), checksum, f"your {len(files)} files in {folder.resolve().name}")
+    return delivered(pd.concat(parts).fillna("").rename_axis("row"), source, record)
 
 
 def _roles(layouts: _Layouts, optional: Sequence[str]) -> dict[str, str]:

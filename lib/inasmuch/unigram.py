@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from inasmuch import _files, _used, tables
+from inasmuch import _files, tables
 from inasmuch.errors import InputError
 
 UNKNOWN = 1e-9  # a tenth of the rarest frequency in wordfreq's large lists
@@ -28,7 +28,6 @@ class WordFrequencies:
         )
 
     def __call__(self, texts: pd.Series, tokens: pd.DataFrame) -> pd.Series:
-        _used.note("wordfreq")
         values = np.zeros(len(tokens))
         starts, ends = tokens["start"].to_numpy(), tokens["end"].to_numpy()
         for item, rows in tokens.groupby("item").indices.items():
@@ -47,7 +46,6 @@ def _word_surprisal(word: str, language: str) -> float:
 
 def zipf(words: Iterable[str], language: str = "en") -> np.ndarray:
     """Each word's frequency in `wordfreq` on the Zipf scale: log10 of its count per billion words, and 0 if unknown."""
-    _used.note("wordfreq")
     return np.array([math.log10(_frequency(word, language)) + 9 for word in words], float)
 
 

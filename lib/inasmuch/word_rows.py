@@ -90,17 +90,17 @@ def _scored(
         raise InputError(f"{some(unknown)} cannot be added. Choose among {', '.join(_PREDICTORS)}.")
     if not 0 <= previous <= 100:
         raise InputError(f"previous is {previous}. Give a number of words from 0 to 100.")
-    words = pd.Series([word for text in layout.texts for word in text], dtype=object)
+    words = layout.words["word"]
     own = dict(describe(words, language)) if "zipf" in add else {"length": _bare(words).map(len)}
-    texts = _joined(layout, options.get("separator", " "), spaced)
-    options.setdefault("windows", True)
-    options.setdefault("names", layout.names)
-    options["measures"] = names(options.get("measures")) + ["context_tokens"] * ("context_tokens" in add)
-    scores = scorer.words(layout.contexts, texts, segmentation=layout.texts, **options)
+    texts = layout.words.groupby("text", sort=False).agg(words=("word", tuple), context=("context", "first"))
+    joined = _joined(list(texts["words"]), options.get("separator", " "), spaced)
+    options = {"windows": True, "names": [name or "the text" for name in texts.index]} | options
+    options["measures"] = [*names(options.get("measures")), *{"context_tokens"}.intersection(add)]
+    scores = scorer.words(texts["context"], joined, segmentation=texts["words"], **options)
     own["position"] = scores.groupby("item").cumcount() + 1
     if "windows" in scores and (long := scores.loc[scores["windows"] > 1, "item"].unique()).size:
         warn(
-            f"{len(long)} of {len(layout.texts)} texts pass the model's window, and are scored in windows that overlap "
+            f"{len(long)} of {len(texts)} texts pass the model's window, and are scored in windows that overlap "
             "by half."
         )
     else:
@@ -113,12 +113,10 @@ def _scored(
     return scores.drop(columns=["item", "word", "start", "end"]).iloc[layout.places]
 
 
-def _joined(layout: _word_order.Layout, separator: str, spaced: bool) -> list[str]:
-    attached = {word for text in layout.texts for word in text[1:] if not spaced and _ATTACHED.fullmatch(word)}
+def _joined(texts: list[tuple[str, ...]], separator: str, spaced: bool) -> list[str]:
+    attached = {word for text in texts for word in text[1:] if not spaced and _ATTACHED.fullmatch(word)}
     if attached and separator:
         warn(f"Rows with only {some(map(repr, sorted(attached)))} follow their word with no space. --spaced keeps one.")
-    if separator and np.mean([bool(re.match("[\u0e00-\u0e7f\u3040-\u9fff]", text[0])) for text in layout.texts]) > 0.5:
+    if separator and np.mean([bool(re.match("[\u0e00-\u0e7f\u3040-\u9fff]", text[0])) for text in texts]) > 0.5:
         warn("The words are joined by spaces, which this script does without. Give --separator '' (separator='').")
-    return [
-        text[0] + "".join(word if word in attached else separator + word for word in text[1:]) for text in layout.texts
-    ]
+    return [text[0] + "".join(word if word in attached else separator + word for word in text[1:]) for text in texts]

@@ -19,7 +19,7 @@ def page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, stacked
     groups = dict.fromkeys(run.title or run.group for run in runs)
     parts = [f"<h1>{escape(title)}</h1>"]
     if any(run.parameters.get("limit", "0") != "0" for run in runs):
-        parts.append('<p class="note">These runs are on samples. A small one seldom supports even a true finding.</p>')
+        parts.append('<p class="note">These runs are on samples, so they give estimates and no verdicts.</p>')
     if len(groups) > 1:
         parts += ["<ul>", *(f'<li><a href="#{n}">{escape(name)}</a></li>' for n, name in enumerate(groups)), "</ul>"]
     parts += [_image(name, "The headline across the grid") for name in stacked if name.endswith("headline.png")]
@@ -45,7 +45,7 @@ def _entry(folder: str, record: dict[str, Any], asked: set[str]) -> str:
     )
     if not headline:
         return f"<p>{name}</p>"
-    answer = f'<div class="result"><p>{_report.answer(record)}</p><p><small>{name}</small></p></div>'
+    answer = f'<div class="result">{_report.answer(record)}<p><small>{name}</small></p></div>'
     if headline["question"] in asked:
         return answer
     asked.add(headline["question"])

@@ -128,7 +128,8 @@ def top_k(table: pd.DataFrame, hue: str) -> Any:
 
     An optional column `published` is marked on each bar.
     """
-    figure, axes = plt.subplots(1, 2, figsize=(10, 3.4), sharey=True)
+    rules = max(1, table["rule"].nunique())
+    figure, (axes,) = plt.subplots(1, rules, figsize=(3 + 3.5 * rules, 3.4), sharey=True, squeeze=False)
     key: dict[str, Any] = {}
     for ax, (rule, rows) in zip(axes, table.groupby("rule", sort=False), strict=False):
         bars(rows.assign(k=[f"top {k}" for k in rows["k"]]), "k", hue, ax=ax, legend=False)
@@ -140,9 +141,9 @@ def top_k(table: pd.DataFrame, hue: str) -> Any:
         places = np.arange(len(levels))
         for name, (label, style) in _BASELINES.items():
             key[label] = ax.hlines(levels[name], places - 0.46, places + 0.46, "0.05", style)
-        ax.set(title=f"{rule} rule", ylabel="" if ax is axes[1] else "accuracy")
+        ax.set(title=f"{rule} rule", ylabel="accuracy" if ax is axes[0] else "")
     key |= _published_key(table)
-    axes[1].legend(key.values(), key, **_BESIDE)
+    axes[-1].legend(key.values(), key, **_BESIDE)
     return figure
 
 

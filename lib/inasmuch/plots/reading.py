@@ -33,7 +33,7 @@ def gains(table: pd.DataFrame) -> Any:
 
 
 @chart
-def shape(table: pd.DataFrame) -> Any:
+def shape(table: pd.DataFrame, unit: str = "nats") -> Any:
     """Each bin's `effect` against its `surprisal`, with the fitted `line`: a panel per `response` and `term`."""
     responses, terms, systems = (list(table[name].unique()) for name in ("response", "term", "system"))
     size = (3 + 2.6 * len(terms), 0.7 + 2.2 * len(responses))
@@ -49,7 +49,7 @@ def shape(table: pd.DataFrame) -> Any:
         ax.plot(rows["surprisal"], rows["line"], f"C{number}", linewidth=1)
     for back, (top, bottom) in enumerate(zip(axes[0], axes[-1], strict=True)):
         top.set_title(f"{back} word{'s' * (back > 1)} back" if back else "the word itself")
-        bottom.set_xlabel("surprisal (nats)")
+        bottom.set_xlabel(f"surprisal ({unit})")
     for ax, response in zip(axes[:, 0], responses, strict=True):
         ax.set_ylabel(f"{response}\n(partial residual)")
     axes[0, -1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

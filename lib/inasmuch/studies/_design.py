@@ -14,6 +14,7 @@ from inasmuch.studies._settings import Mistake, among, distinct, only
 
 MAX_CONDITIONS = 256  # that factors may cross to
 FIELD = re.compile(r"\{(\w+)(\.bare)?\}")
+ONLY = "only"  # the one condition of a study whose factors all vary between items
 BAR = "|"  # between the regions of a cell or a template
 
 
@@ -29,7 +30,11 @@ def fields(settings: _settings.Factorial, name: str) -> dict[str, Any]:
     if taken := [column for column in settings.columns if column.casefold() in ("id", "condition")]:
         raise Mistake(f"`columns` has {taken[0]!r}, which labels a row. List only the parts of the sentence.")
     conditions = _conditions(settings)
-    if not settings.predictions and not settings.factors:
+    scored = [region for region in (*settings.columns, *settings.regions) if region != settings.context]
+    among("region_of_interest", settings.region_of_interest, scored)
+    if settings.context in settings.columns[1:] or settings.columns == [settings.context]:
+        raise Mistake("`context` is read before what is scored. Put it first in `columns`, with a part after it.")
+    if not settings.predictions and not settings.factors and not settings.between:
         raise Mistake("there is no [[predictions]] entry. Add at least one, with double brackets.")
     predictions: dict[tuple[str, str], Prediction] = {}
     for number, entry in enumerate(settings.predictions, 1):
@@ -45,6 +50,10 @@ def fields(settings: _settings.Factorial, name: str) -> dict[str, Any]:
         "templates": templates,
         "variants": _variants(settings, templates),
         "factors": settings.factors,
+        "between": settings.between,
+        "item": settings.item,
+        "context": settings.context,
+        "region_of_interest": settings.region_of_interest,
     }
 
 
@@ -58,16 +67,11 @@ def _pattern(text: str) -> re.Pattern[str]:
 def _conditions(settings: _settings.Factorial) -> dict[str, list[str]]:
     for experiment, names in settings.conditions.items():
         distinct(experiment or "conditions", names, experiment and "conditions")
+    _check_factors(settings)
     if not settings.factors:
-        if not settings.conditions:
+        if not settings.conditions and not settings.between:
             raise Mistake("`conditions` is missing. Add it, or name the [factors] and their levels.")
-        return settings.conditions
-    for factor, levels in settings.factors.items():
-        distinct(factor, levels, "factors")
-        if len(levels) < 2:
-            raise Mistake(f"`{factor}` needs two or more levels.", "factors")
-        if factor.casefold() in (*_OURS, *map(str.casefold, settings.columns)):
-            raise Mistake(f"`{factor}` is also the name of a column with another use. Rename the factor.", "factors")
+        return settings.conditions or {"": [ONLY]}
     if (count := math.prod(map(len, settings.factors.values()))) > MAX_CONDITIONS:
         raise Mistake(f"these cross to over {MAX_CONDITIONS} conditions. Remove a factor.", "factors")
     if len(names := list(crossed(settings.factors))) < count:
@@ -75,6 +79,22 @@ def _conditions(settings: _settings.Factorial) -> dict[str, list[str]]:
     if settings.conditions and {key: set(given) for key, given in settings.conditions.items()} != {"": set(names)}:
         raise Mistake(f"with [factors], the conditions are {', '.join(names)}. Remove `conditions`.")
     return {"": names}
+
+
+def _check_factors(settings: _settings.Factorial) -> None:
+    taken = [*_OURS, *map(str.casefold, settings.columns)]
+    for place, factors in {"factors": settings.factors, "between": settings.between}.items():
+        for factor, levels in factors.items():
+            distinct(factor, levels, place)
+            if len(levels) < 2:
+                raise Mistake(f"`{factor}` needs two or more levels.", place)
+            if factor.casefold() in taken:
+                raise Mistake(f"`{factor}` is also the name of a column with another use. Rename the factor.", place)
+            taken.append(factor.casefold())
+    if settings.between and set(settings.conditions) - {""}:
+        raise Mistake("these need a study with one experiment. Give each experiment a study file.", "between")
+    if math.prod(map(len, settings.between.values())) > MAX_CONDITIONS:
+        raise Mistake(f"these cross to over {MAX_CONDITIONS} groups of items. Remove a factor.", "between")
 
 
 def _prediction(
@@ -89,7 +109,7 @@ def _prediction(
         among("experiment", [experiment], conditions, place)
         if where.setdefault("experiment", [experiment]) != [experiment]:
             raise Mistake("`where` names another experiment than `experiment` does. Remove it from `where`.", place)
-    regions = [*study.columns, *study.regions]
+    regions = [region for region in (*study.columns, *study.regions) if region != study.context]
     whole = WHOLE if SENTENCE in regions else SENTENCE  # a region of the user's may have our word as its name
     higher, lower, formula = tuple(entry.higher or ()), tuple(entry.lower or ()), None
     if entry.formula:
@@ -97,7 +117,7 @@ def _prediction(
             raise Mistake(
                 "a `formula` names its own conditions and regions. Remove `higher`, `lower`, `region`.", place
             )
-        numbered = {str(number): column for number, column in enumerate(study.columns, 1)}
+        numbered = {str(number): column for number, column in enumerate(study.columns, 1) if column in regions}
         try:
             written = numbered | {"*": whole} | {region: region for region in (*regions, whole)}
             formula = _formulas.parse(entry.formula, written, conditions[experiment])
@@ -115,7 +135,10 @@ def _prediction(
         among(key, names, conditions[experiment], place)
     if len(pair) not in (0, 2):
         raise Mistake("`pair` takes two conditions: the acceptable one, then the other.", place)
-    among("region", [region := whole if entry.region is None else entry.region], [whole, *regions], place)
+    if entry.region is None and not formula and len(study.region_of_interest) > 1:
+        raise Mistake("the study has several regions of interest. Name one as `region`.", place)
+    region = next(iter(study.region_of_interest), whole) if entry.region is None else entry.region
+    among("region", [region], [whole, *regions], place)
     figure = (experiment or name) if entry.figure is None else entry.figure
     return Prediction(entry.name, higher, lower, figure, entry.measure, region, entry.skip_first, where, pair, formula)
 

@@ -8,12 +8,12 @@ import pandas as pd
 
 from inasmuch import downloads, tables
 from inasmuch._checks import MAX_ITEM, Problems, numbers
-from inasmuch.contrasts import _OURS, _THEIRS
+from inasmuch.contrasts import _OURS, _THEIRS, BY_PARTICIPANT
 from inasmuch.corpora import lieder
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Source
 from inasmuch.studies import _text
-from inasmuch.studies._design import BAR, FIELD, crossed
+from inasmuch.studies._design import BAR, FIELD, ONLY, crossed
 from inasmuch.studies.definition import FactorialStudy
 from inasmuch.tables import Table
 
@@ -53,23 +53,27 @@ def _published(study: FactorialStudy, table: pd.DataFrame, source: Source) -> Sh
 def _table(study: FactorialStudy, items: Table) -> Sheet:
     several = "" not in study.conditions
     long = ["condition", *study.columns, *["experiment"] * several]
-    by_factor = [*study.factors, *study.columns] if study.factors else []
+    by_factor = [*study.factors, *study.columns] if study.factors or study.conditions == {"": [ONLY]} else []
     wide = [] if several or "id" in study.conditions[""] else study.conditions[""]
-    fields = _fields(study)
+    drawn = fields(study)
     sources: list[Source] = []
-    layouts = filter(None, (long, by_factor, wide, fields))
+    always = [*study.between, *filter(None, [study.item])]
+    if study.context and study.context not in study.columns:
+        always.append(study.context)
+    layouts = [list(dict.fromkeys([*layout, *always])) for layout in (long, by_factor, wide, drawn) if layout]
     raw = tables.read(
         items, *layouts, optional=["id", "item", "frame", "participant", _rating(study)], record=sources.append
     )
-    is_long, is_crossed, is_wide, is_frames = (bool(c) and set(c) <= set(raw) for c in (long, by_factor, wide, fields))
+    raw = _identified(study, raw)
+    is_long, is_crossed, is_wide, is_frames = (bool(c) and set(c) <= set(raw) for c in (long, by_factor, wide, drawn))
     if is_long and (is_wide or is_frames):  # then `condition` may be a column of the user's own
         is_long = raw["condition"].str.strip().isin([c for names in study.conditions.values() for c in names]).any()
-    used = study.columns if is_long or is_crossed else wide if is_wide else fields
+    used = study.columns if is_long or is_crossed else wide if is_wide else drawn
     if "id" not in raw and "item" not in used:
         raw = raw.rename(columns={"item": "id"})
     problems = Problems(raw, sources[0], study.language.code == "en")
     # A column of text that happens to be called `frame` does not group the items.
-    keys = ["id", *["frame"] * ("frame" in raw and (used is fields or "frame" not in used))]
+    keys = ["id", *["frame"] * ("frame" in raw and (used is drawn or "frame" not in used))]
     if is_long or is_crossed:
         return _long(study, problems, keys, is_crossed)
     if "id" not in raw and "frame" in keys and problems.table["frame"].is_unique:
@@ -78,6 +82,15 @@ def _table(study: FactorialStudy, items: Table) -> Sheet:
     problems.filled(*used, *keys[1:])
     problems.prose(*used)
     return _wide(study, problems, keys) if is_wide else _frames(study, problems, keys)
+
+
+def _identified(study: FactorialStudy, raw: pd.DataFrame) -> pd.DataFrame:
+    if study.item and study.item != "id":
+        return set_aside(raw, ["id"]).assign(id=raw[study.item])
+    if study.conditions == {"": [ONLY]} and not {"id", "item"} & set(raw):  # each distinct sentence is an item
+        parts = raw.columns.intersection([*study.columns, study.context or "context"])
+        return raw.assign(id=(raw.groupby(list(parts), sort=False).ngroup() + 1).astype(str)) if len(parts) else raw
+    return raw
 
 
 def set_aside(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -98,9 +111,13 @@ def _theirs(study: FactorialStudy, table: pd.DataFrame, kept: Sequence[str]) -> 
 
 def _long(study: FactorialStudy, problems: Problems, keys: list[str], by_factor: bool) -> Sheet:
     if "id" not in problems.table:
-        raise InputError(f"{problems.source.name}: add a column `id` that says which rows belong to one item.")
+        raise InputError(
+            f"{problems.source.name}: add a column `id` that says which rows belong to one item. If you have one by "
+            'another name, write item = "NAME" in the study file.'
+        )
     if {"participant", _rating(study)} <= set(problems.table):
-        sentence = [*keys, *(study.factors if by_factor else ["condition"]), *study.columns]
+        sentence = [*keys, *(study.factors if by_factor else ["condition"]), *study.columns, *study.between]
+        sentence += [name for name in problems.table if name.casefold() == (study.context or "context").casefold()]
         problems.table = _averaged(
             problems, [*sentence, *["experiment"] * ("" not in study.conditions)], _rating(study)
         )
@@ -117,7 +134,7 @@ def _long(study: FactorialStudy, problems: Problems, keys: list[str], by_factor:
     for factor, levels in study.factors.items():
         for row, level in rows[factor][~rows[factor].isin([*levels, ""])].items():
             problems.error(row, f"`{factor}` has the unknown level {level!r}. Use {', '.join(levels)}.")
-    names = pd.Series(list(map("_".join, rows[list(study.factors)].to_numpy())), rows.index)
+    names = pd.Series(["_".join(levels) or ONLY for levels in rows[list(study.factors)].to_numpy()], rows.index)
     if "condition" in rows:
         other = rows["condition"].isin(crossed(study.factors)) & (rows["condition"] != names)
         problems.error(rows.index[other], "`condition` names other levels than the factors' columns do. Mend one.")
@@ -130,19 +147,21 @@ def _rating(study: FactorialStudy) -> str:
 
 
 def _averaged(problems: Problems, sentence: list[str], rating: str) -> pd.DataFrame:
-    """From a row per participant and sentence to a row per sentence, with its mean rating and `n_ratings`."""
+    """From a row per participant and sentence to a row per sentence, with its mean rating and the single ones."""
     rows = problems.table
+    problems.filled("participant")
     groups = rows.groupby(list(dict.fromkeys(sentence)), sort=False).ngroup()
-    values = numbers(rows, rating, problems.source.name).groupby(groups)
+    values = numbers(rows, rating, problems.source.name)
     varying = [name for name, most in rows.groupby(groups).nunique().max().items() if most > 1 and name != rating]
-    warn(
-        f"{problems.source.name}: `{rating}` is averaged over participants."
-        + f" Columns that differ between a sentence's rows are not kept: {some(varying, 20)}." * bool(varying)
-    )
-    mean, count = values.transform("mean").map(repr), values.transform("count").astype(str)
-    return rows.drop(columns=varying).assign(**{rating: mean.replace("nan", ""), "n_ratings": count})[
-        ~groups.duplicated()
-    ]
+    if lost := [name for name in varying if name != "participant"]:
+        warn(f"{problems.source.name}: columns that differ between a sentence's rows are not kept: {some(lost, 20)}.")
+    single = pd.Series(list(zip(rows["participant"], values, strict=True)), rows.index).groupby(groups).agg(list)
+    added = {
+        rating: values.groupby(groups).transform("mean").map(repr).replace("nan", ""),
+        "n_ratings": values.groupby(groups).transform("count").astype(str),
+        BY_PARTICIPANT: groups.map(single),
+    }
+    return rows.drop(columns=varying).assign(**added)[~groups.duplicated()]
 
 
 def _wide(study: FactorialStudy, problems: Problems, keys: list[str]) -> Sheet:
@@ -168,7 +187,7 @@ def _parts(study: FactorialStudy, text: str) -> list[str]:
     return [part.strip() for part in text.split(BAR)] if len(study.columns) > 1 else [text]
 
 
-def _fields(study: FactorialStudy) -> list[str]:
+def fields(study: FactorialStudy) -> list[str]:
     """The columns that the templates and the variants draw on."""
     names = []
     for experiment, templates in study.templates.items():

@@ -132,7 +132,11 @@ class Factorial(Common):
     columns: Filled = Field(default_factory=lambda: ["text"])
     conditions: Annotated[dict[str, Filled], _per_experiment(lambda value: not isinstance(value, dict))] = Field({})
     factors: dict[str, Filled] = Field(default_factory=dict)
+    between: dict[str, Filled] = Field(default_factory=dict)
+    item: str = ""
+    context: str | None = None
     regions: dict[str, Text] = Field(default_factory=dict)
+    region_of_interest: Texts = Field(default_factory=list)
     predictions: list[Prediction] = Field(default_factory=list)
     templates: Annotated[
         dict[str, dict[str, Text]],

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from inasmuch import _used, stats
+from inasmuch import stats
 from inasmuch._checks import Problems
 from inasmuch.provenance import Record, delivered
 from inasmuch.studies import slots
@@ -32,6 +32,19 @@ def hits(choices: dict[str, pd.DataFrame]) -> pd.DataFrame:
     values["most common, held out"] = [_credit(counts[s] - Counter([o]), o, size) for s, o, size in rows]
     parts = [items[["id", "sense"]].assign(system=name, hit=hit) for name, hit in values.items()]
     return pd.concat(parts, ignore_index=True)
+
+
+def compare(hits: pd.DataFrame, against: str | None = None) -> pd.DataFrame:
+    """`stats.paired` for a table of `hits`, without the tests that the baselines do not allow.
+
+    `most common` was chosen on these same items, which flatters it, so it is tested only where it is behind. Its
+    held-out version falls below chance in a balanced sample, and is never tested.
+    """
+    tests = stats.paired(hits, "system", against=against)
+    ahead = tests["a"].where(tests["difference"] >= 0, tests["b"])
+    untested = (ahead == "most common") | tests[["a", "b"]].eq("most common, held out").any(axis=1)
+    tests.loc[untested, ["ci_low", "ci_high", "p"]] = np.nan
+    return tests.assign(p_adjusted=stats.adjust(tests["p"]))
 
 
 def share(chosen: pd.DataFrame, options: pd.Series) -> pd.Series:
@@ -133,16 +146,15 @@ def majority(judgments: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
 def association(judgments: pd.DataFrame, permutations: int = 9999, seed: int = 0) -> pd.DataFrame:
     """Per sense, does the crowd's choice depend on the original connective?
 
-    `chi2`, `df` and `p` treat every judgment as independent, as the paper appears to. `p_permutation` shuffles the
-    originals among items, which keeps an item's judgments together; `p_adjusted` is its Holm correction over senses.
+    `chi2` and `df` are the paper's statistic. Its usual p-value would take an item's judgments as independent, so
+    `p_permutation` shuffles the originals among items instead. `p_adjusted` is its Holm correction over senses.
     """
 
     def test(group: pd.DataFrame) -> dict[str, Any]:
         votes = pd.crosstab(group["id"], group["choice"])
         originals = pd.get_dummies(group.drop_duplicates("id").set_index("id")["original"][votes.index]).to_numpy(float)
         if originals.shape[1] < 2 or votes.shape[1] < 2:
-            return {"items": len(votes)} | dict.fromkeys(["chi2", "df", "p", "p_permutation"], np.nan)
-        _used.note("association", f"{permutations:,}")
+            return {"items": len(votes)} | dict.fromkeys(["chi2", "df", "p_permutation"], np.nan)
         fit = chi2_contingency(originals.T @ votes.to_numpy(), correction=False)
         orders = np.random.default_rng(seed).permuted(np.tile(np.arange(len(votes)), (permutations, 1)), axis=1)
         observed = originals[orders].transpose(0, 2, 1) @ votes.to_numpy()
@@ -152,7 +164,6 @@ def association(judgments: pd.DataFrame, permutations: int = 9999, seed: int = 0
             "items": len(votes),
             "chi2": fit.statistic,
             "df": float(fit.dof),
-            "p": fit.pvalue,
             "p_permutation": (extreme + 1) / (permutations + 1),
         }
 

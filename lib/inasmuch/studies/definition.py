@@ -112,6 +112,21 @@ class FactorialStudy(Study):
     variants: dict[str, list[dict[str, str]]]  # per experiment: the fillers that each frame is repeated with
     factors: dict[str, list[str]] = field(default_factory=dict)  # each one's levels, which cross to the conditions
     suite: _suites.Suite | None = field(default=None, repr=False)  # the items of a SyntaxGym or BLiMP file
+    between: dict[str, list[str]] = field(default_factory=dict)  # the factors that vary between items
+    item: str = ""  # the column that names the items, if it is not `id` or `item`
+    context: str | None = ""  # what is read and not scored: a column, or the first of `columns`. None looks for one.
+    region_of_interest: list[str] = field(default_factory=list)
+
+    @property
+    def within(self) -> dict[str, list[str]]:
+        """The factors that vary within items. In a study with none named, its conditions are the levels of one."""
+        conditions = self.conditions.get("", [])
+        return self.factors or ({"condition": conditions} if len(conditions) > 1 else {})
+
+    @property
+    def scored_columns(self) -> list[str]:
+        """The `columns` without the context."""
+        return [column for column in self.columns if column != self.context]
 
 
 @dataclass(frozen=True)

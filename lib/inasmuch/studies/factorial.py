@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ import regex
 
 from inasmuch._checks import Problems
 from inasmuch._sample import sample
-from inasmuch.contrasts import _OURS, Prediction, _selected_column
+from inasmuch.contrasts import _OURS, CONTEXT, Prediction, _selected_column
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Record, delivered
 from inasmuch.studies import _layouts
@@ -18,6 +19,7 @@ from inasmuch.studies._design import crossed
 from inasmuch.studies.definition import FactorialStudy
 from inasmuch.tables import Table
 
+_CELL = regex.compile(r"(?<!\\[pPN])\{([^\W\d]\w*)\}")  # in a region's pattern, a column of the items
 _PATTERN_SECONDS = 1.0  # of processor time that a region's pattern may take, beyond a millisecond a sentence
 
 
@@ -31,10 +33,17 @@ def load(study: FactorialStudy, items: Table = "bundled", limit: int = 0, record
     one of ours is kept as `input_NAME`.
     """
     sheet = _layouts.read(study, study.items_file(items))
-    sentences = _assemble(study, sheet.table, sheet.cells)
+    table = sheet.table
+    if column := _context_column(study, table):
+        table = table.assign(**{CONTEXT: table[column]})
+    sentences = _assemble(study, table, sheet.cells)
+    _check_between(study, sentences, sheet.problems)
     _check_items(study, sentences, sheet.problems)
     for prediction in study.predictions:
         _check_regions(study, prediction, _selected(study, prediction, sentences, sheet.problems), sheet.problems)
+    for region in study.region_of_interest:
+        empty = [len(set(spans.get(region, (0, 0)))) == 1 for spans in sentences["regions"]]
+        sheet.problems.error(sentences.index[empty], f"the region `{region}` is empty or not found. Fill it in.")
     sheet.problems.report()
     return delivered(first_frames(sentences, limit), study._credited(sheet.problems.source), record)
 
@@ -50,19 +59,23 @@ def _assemble(study: FactorialStudy, table: pd.DataFrame, cells: Sequence[Sequen
     for parts in cells:
         text, spans = "", {}
         for column, cell in zip(study.columns, parts, strict=True):
+            if column == study.context:
+                continue
             start = len(text)  # the space before a region is part of it
             text += study.language.space * bool(text and cell and cell[0] not in attached) + cell
             spans[column] = (start, len(text))
         texts.append(text)
         regions.append(spans)
     for name in study.patterns:
-        for spans, found in zip(regions, _search(study, name, texts), strict=True):
+        for spans, found in zip(regions, _search(study, name, texts, table), strict=True):
             spans |= {name: found.span()} if found else {}
     added = {
         column: [parts[place] for parts in cells]
         for place, column in enumerate(study.columns)
         if column not in table and column not in _OURS
     }
+    if study.context in study.columns:
+        added[CONTEXT] = [parts[0] for parts in cells]
     for place, factor in enumerate(study.factors):
         levels = {condition: levels[place] for condition, levels in crossed(study.factors).items()}
         added[factor] = [levels.get(condition, "") for condition in table["condition"]]
@@ -76,22 +89,48 @@ def _assemble(study: FactorialStudy, table: pd.DataFrame, cells: Sequence[Sequen
     return table.assign(id=table["experiment"] + "/" + table["id"])
 
 
-def _search(study: FactorialStudy, name: str, texts: list[str]) -> Iterable[Any]:
+def _context_column(study: FactorialStudy, table: pd.DataFrame) -> str:
+    """The column that the study names, or else one called `context` for which it has no other use."""
+    if study.context is not None:
+        return "" if study.context in study.columns else study.context
+    used = [*study.columns, *study.factors, *study.between, *study.conditions.get("", []), *_layouts.fields(study)]
+    used += [name for prediction in study.predictions for name in prediction.where]
+    column = _selected_column(table, "context")
+    if column is None or "context" in map(str.casefold, used) or table[column].eq("").all():
+        return ""
+    cells = table.loc[table[column] != "", column]
+    if ((cells.str.count(" ") >= 3) | cells.str.contains("[.!?,:。！？，]$")).mean() < 0.5:
+        raise InputError(
+            f"{study.path}: the items' `{column}` may be text or a label ({cells.iloc[0]!r}). For the model to read it "
+            f'first, write context = "{column}" at the top of the study file. If it is a label, write context = "".'
+        )
+    return column
+
+
+def _search(study: FactorialStudy, name: str, texts: list[str], table: pd.DataFrame) -> Iterable[Any]:
     """The `regex` package reads the patterns of `re`, and can be told when to give up."""
-    pattern, start = (
-        regex.compile(study.patterns[name].pattern, study.patterns[name].flags & ~regex.U),
-        time.process_time(),
-    )
+    written, start = study.patterns[name], time.process_time()
+    fields = {field: column for field in _CELL.findall(written.pattern) if (column := _selected_column(table, field))}
     for number, text in enumerate(texts):
+        source = written.pattern
+        for field, column in fields.items():
+            source = source.replace(f"{{{field}}}", regex.escape(table[column].iloc[number]))
+        pattern = regex.compile(source, written.flags & ~regex.U)
         try:
             if (left := _PATTERN_SECONDS + number / 1000 - (time.process_time() - start)) <= 0:
                 raise TimeoutError
-            yield pattern.search(text, timeout=left)
+            found = list(islice(pattern.finditer(text, timeout=left), 2 if fields else 1))
         except TimeoutError:
             raise InputError(
                 f"{study.path}, [regions]: the pattern of `{name}` passed its limit of {_PATTERN_SECONDS:g} second on "
                 f"{text[:60]!r}. Avoid a repeat inside a repeat, such as (\\w+ ?)+."
             ) from None
+        if len(found) > 1:
+            raise InputError(
+                f"{study.path}, [regions]: `{name}` matches twice in row {table.index[number]} ({text[:200]!r}). "
+                "Narrow the pattern. For the last sentence, end it with (?=[^.]*\\.$)."
+            )
+        yield found[0] if found else None
 
 
 def first_frames(sentences: pd.DataFrame, limit: int) -> pd.DataFrame:
@@ -100,15 +139,31 @@ def first_frames(sentences: pd.DataFrame, limit: int) -> pd.DataFrame:
     return sentences[sentences["frame"].isin(frames)].reset_index(drop=True).rename_axis("item")
 
 
-def score(sentences: pd.DataFrame, scorer: Any) -> pd.DataFrame:
-    """The token table of the whole sentences."""
-    tokens = scorer.tokens("", sentences["text"], names="item " + sentences["id"] + ", " + sentences["condition"])
+def score(sentences: pd.DataFrame, scorer: Any, separator: str = " ") -> pd.DataFrame:
+    """The token table of the whole sentences. A study's context is read first, with `separator` after it."""
+    names = "item " + sentences["id"] + ", " + sentences["condition"]
+    tokens = scorer.tokens(sentences.get(CONTEXT, ""), sentences["text"], separator=separator, names=names)
     return tokens.assign(item=sentences.index[tokens["item"]])
+
+
+def _check_between(study: FactorialStudy, sentences: pd.DataFrame, problems: Problems) -> None:
+    for factor, levels in study.between.items():
+        for row, level in sentences[factor][~sentences[factor].isin(levels)].items():
+            problems.error(row, f"`{factor}` has the unknown level {level!r}. Use {', '.join(levels)}.")
+        changed = sentences[factor] != sentences.groupby("id")[factor].transform("first")
+        problems.error(
+            sentences.index[changed], f"`{factor}` changes within the item. Mend it, or move it to [factors]."
+        )
+    found = set(sentences[list(study.between)].itertuples(index=False, name=None))
+    if lacking := [name for name, levels in crossed(study.between).items() if levels not in found]:
+        problems.error(sentences.index[0], f"no item is {some(lacking)}. Add some, or take a level out of [between].")
 
 
 def _check_items(study: FactorialStudy, sentences: pd.DataFrame, problems: Problems) -> None:
     """`sentences` is still indexed by the rows of the user's file."""
     items: dict[str, list[Any]] = defaultdict(list)
+    if CONTEXT in sentences:
+        sentences = sentences.assign(text=sentences[CONTEXT] + " " + sentences["text"])
     columns = (sentences[column].tolist() for column in ("id", "condition", "text", "frame", "experiment"))
     for row, name, *rest in zip(sentences.index, *columns, strict=True):
         items[name].append((row, *rest))

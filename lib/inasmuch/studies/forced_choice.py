@@ -11,6 +11,7 @@ import pandas as pd
 
 from inasmuch import stats
 from inasmuch._checks import Problems
+from inasmuch.contrasts import CONTEXT
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, delivered
 from inasmuch.studies._locate import built_in
@@ -26,6 +27,8 @@ def trials(study: FactorialStudy, sentences: pd.DataFrame) -> pd.DataFrame:
     parts = []
     for prediction in (prediction for prediction in study.predictions if prediction.pair):
         rows = prediction.rows(sentences, prediction.pair)
+        if CONTEXT in rows:
+            rows = rows.assign(text=(rows[CONTEXT] + study.language.space + rows["text"]).str.strip())
         good, bad = (rows[rows["condition"] == condition] for condition in prediction.pair)
         pairs = good[["id", "frame"]].assign(good=good["text"], bad=good["id"].map(bad.set_index("id")["text"]))
         parts.append(_both_orders(pairs, prediction.figure, prediction.name))
@@ -105,7 +108,8 @@ def hit(answers: pd.DataFrame) -> pd.Series:
 
 
 def summary(answers: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
-    """Accuracy per figure, comparison and `by`, with an interval clustered by frame, and the effect of order.
+    """Accuracy per figure, comparison and `by`, with the effect of order. Intervals are clustered by frame, and for
+    people by participant too.
 
     `good_first` and `good_second` are the accuracies in each order, and `order_bias` is their difference. `unparseable`
     counts the trials with no answer, which are not in `n`. Fillers are left out.
@@ -121,4 +125,5 @@ def summary(answers: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
             "unparseable": group["hit"].isna().sum(),
         }
 
-    return stats.accuracy(table, keys, cluster="frame").merge(stats.by_group(table, keys, orders), on=keys)
+    clusters = ["frame", "participant"] if "participant" in table and "participant" not in by else ["frame"]
+    return stats.accuracy(table, keys, cluster=clusters).merge(stats.by_group(table, keys, orders), on=keys)

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import scipy.stats
 
 from inasmuch import stats
 from inasmuch.errors import warn
@@ -23,7 +24,6 @@ from inasmuch.studies.definition import CONTROL, MarkerStudy
 from inasmuch.studies.negation import negations
 from inasmuch.studies.passages import is_mined
 
-RULES = ("strict", "lenient")
 _NEGATION = "{negation}"
 _JUDGED = {"id": str, "label": str, "rule": str, "k": int} | dict.fromkeys(
     ["hit", "chance", "constant", "majority"], float
@@ -128,6 +128,16 @@ def control_share(kept: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:
     return stats.accuracy(top.assign(hit=top["predicted"] == CONTROL), ["label"]).rename(columns={"accuracy": "share"})
 
 
+def rules(study: MarkerStudy) -> list[str]:
+    """The strict rule, and the lenient one if some function `accepts` another's markers."""
+    return ["strict", "lenient"] if any(f.accepts for f in study.functions.values()) else ["strict"]
+
+
+def accepted(study: MarkerStudy) -> str:
+    """The lenient rule in words, such as "CONSEQUENCE for ARGUMENTATION"."""
+    return "; ".join(f"{' or '.join(f.accepts)} for {name}" for name, f in study.functions.items() if f.accepts)
+
+
 def judge(
     study: MarkerStudy,
     ranking: pd.DataFrame,
@@ -153,7 +163,7 @@ def judge(
     labelled, size = passages.dropna(subset="label"), counts.total()
     commonest = max(study.functions, key=Counter(labelled["label"]).__getitem__)
     rows = []
-    for rule in RULES:
+    for rule in rules(study):
         right = {name: {name, *(f.accepts if rule == "lenient" else [])} for name, f in study.functions.items()}
         for k in (k for k in ks if k <= size):
             constant = _best_constant([right[label] for label in labelled["label"]], study.functions, k)
@@ -203,14 +213,13 @@ def against_constant(
     """Paired tests at top 1 of each value of the column `system` against the best constant answer, or the majority.
 
     There is a row per `by`, rule and system, with the system's `accuracy` and the `baseline`'s. The rows are one
-    family for `p_adjusted`.
+    family for `p_adjusted`. The baseline was chosen on these passages, which `stats.paired` allows for.
     """
     keys, name = [*by, "rule"], f"{baseline} answer"
     top = judged[judged["k"] == 1]
     fixed = top.drop_duplicates(["id", *keys]).assign(**{system: name})
-    tests = stats.paired(
-        pd.concat([top, fixed.assign(hit=fixed[baseline])], ignore_index=True), system, "id", keys, name
-    )
+    both = pd.concat([top, fixed.assign(hit=fixed[baseline])], ignore_index=True)
+    tests = stats.paired(both, system, "id", keys, name, best_of=max(1, top["label"].nunique()))
     levels = top.dropna(subset="hit").groupby([*keys, system])[["hit", baseline]].mean()
     return tests.join(levels.set_axis(["accuracy", "baseline"], axis=1), on=[*keys, "a"])
 
@@ -233,3 +242,18 @@ def cross_validate(judged: pd.DataFrame, choice: str, folds: int = 5, seed: int 
         others = judged[same_task & ~judged.index.isin(held_out.index)].groupby(choice, sort=False)["hit"].mean()
         kept += [held_out[held_out[choice] == others.idxmax()]] if others.notna().any() else []
     return pd.concat(kept).sort_index()
+
+
+def separation(rows: pd.DataFrame) -> dict[str, float]:
+    """Do one `function`'s markers have lower `centred` scores on passages with that `label`: `n`, `auc`, `p`?
+
+    The test is Brunner and Munzel's, which allows the two groups to vary unequally. It needs ten passages in each.
+    """
+    own = rows["label"] == rows["function"]
+    inside, outside = rows.loc[own, "centred"], rows.loc[~own, "centred"]
+    if not len(inside) or not len(outside):
+        return {"n": len(inside), "auc": np.nan, "p": np.nan}
+    test = scipy.stats.mannwhitneyu(outside, inside)
+    auc = test.statistic / (len(inside) * len(outside))
+    p = scipy.stats.brunnermunzel(outside, inside).pvalue if 0 < auc < 1 else test.pvalue
+    return {"n": len(inside), "auc": auc, "p": p if min(len(inside), len(outside)) >= 10 else np.nan}

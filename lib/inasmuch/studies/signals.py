@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import hypergeom
 
 from inasmuch import aggregate, parsing, pmi, stats
 from inasmuch.studies.definition import CONTROL, MarkerStudy
@@ -61,6 +62,16 @@ def families(measured: pd.DataFrame, hypotheses: pd.DataFrame) -> pd.DataFrame:
     stated = pd.MultiIndex.from_frame(measured[hypotheses.columns]).isin(pd.MultiIndex.from_frame(hypotheses))
     adjusted = stats.adjust(measured["p"].where(stated)).fillna(stats.adjust(measured["p"].mask(stated), "fdr_bh"))
     return measured.assign(p_adjusted=adjusted, family=np.where(stated, "stated in advance", "exploratory"))
+
+
+def verdicts(stated: pd.DataFrame, passages: int) -> pd.Series:
+    """The verdict on each association that was stated in advance, from rows of `families` over so many `passages`.
+
+    One did not hold if the feature is significantly rarer with its label than chance would have it.
+    """
+    rarer = pd.Series(hypergeom.cdf(stated["both"], passages, stated["with_label"], stated["with_feature"]))
+    rules = [stated["p_adjusted"] < 0.05, stats.adjust(rarer) < 0.05]
+    return pd.Series(np.select(rules, [stats.HELD, stats.DID_NOT_HOLD], stats.INCONCLUSIVE), stated.index)
 
 
 def gloss(tag: str) -> str:

@@ -1,0 +1,97 @@
+"""How closely a measure goes with people's ratings, and how closely anything could."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+
+from inasmuch.stats._families import Columns, by_group, named
+from inasmuch.stats._linear import t_test
+
+_FEWEST = 4  # independent rows, for an interval
+
+
+def correlation(table: pd.DataFrame, x: str, y: str, by: Columns = (), cluster: str | None = None) -> pd.DataFrame:
+    """How the columns `x` and `y` of `table` go together in each group `by`: `n`, `r`, its interval, `p`, `spearman`.
+
+    `r` is Pearson's, and its interval Fisher's. Rows with one value of `cluster`, such as an item's conditions, may
+    depend on each other, and the interval then comes from a jackknife over clusters on Fisher's scale. With fewer than
+    four rows or clusters, or no variation, there is none.
+
+    >>> correlation(pd.DataFrame({"score": [1, 2, 3, 4], "rating": [1, 3, 2, 4]}), "score", "rating")["r"].round(1)[0]
+    np.float64(0.8)
+    """
+
+    def summary(group: pd.DataFrame) -> dict[str, Any]:
+        (a, b), clusters = _columns(group, [x, y], cluster)
+        result = {"n": len(a)} | dict.fromkeys(["r", "ci_low", "ci_high", "p", "spearman"], np.nan)
+        if len(a) < 3 or min(np.ptp(a), np.ptp(b)) < 1e-6:
+            return result
+        test = scipy.stats.pearsonr(a, b)
+        result |= {"r": test.statistic, "spearman": scipy.stats.spearmanr(a, b).statistic}
+        if (count := clusters.max() + 1) < _FEWEST:
+            return result
+        if count == len(a):
+            low, high = test.confidence_interval()
+            return result | {"ci_low": low, "ci_high": high, "p": test.pvalue}
+        with np.errstate(invalid="ignore", divide="ignore"):
+            z = _jackknife(np.arctanh(test.statistic), np.arctanh(_without_each(a, b, clusters)))
+        return result | {"ci_low": np.tanh(z["ci_low"]), "ci_high": np.tanh(z["ci_high"]), "p": z["p"]}
+
+    return by_group(table, by, summary)
+
+
+def correlation_difference(
+    table: pd.DataFrame, x: str, other: str, y: str, by: Columns = (), cluster: str | None = None
+) -> pd.DataFrame:
+    """The `r` of `x` with `y` minus that of `other`, on shared rows: `n`, `difference`, a jackknife interval, `p`."""
+
+    def summary(group: pd.DataFrame) -> dict[str, Any]:
+        (a, b, rating), clusters = _columns(group, [x, other, y], cluster)
+        result = {"n": len(a)} | dict.fromkeys(["difference", "ci_low", "ci_high", "p"], np.nan)
+        if len(a) < 10 or clusters.max() + 1 < _FEWEST or min(map(np.ptp, (a, b, rating))) < 1e-6:
+            return result
+        gap = np.subtract(*np.corrcoef([rating, a, b])[0, 1:])
+        test = _jackknife(gap, _without_each(a, rating, clusters) - _without_each(b, rating, clusters))
+        return result | {"difference": gap} | {name: test[name] for name in ("ci_low", "ci_high", "p")}
+
+    return by_group(table, by, summary)
+
+
+def split_half(ratings: pd.DataFrame, splits: int = 200, seed: int = 0) -> dict[str, float]:
+    """How well the mean `rating` of each `id` would replicate. All values are missing if there are too few ratings.
+
+    `split_half` is Pearson's r between the means of two random halves of each sentence's ratings, averaged over
+    `splits`. `reliability` is that of the whole mean, by the Spearman-Brown formula. `ceiling`, its square root, is the
+    correlation with those means that a perfect measure could expect. `n` counts the sentences with several ratings.
+    """
+    several = ratings[ratings.duplicated("id", keep=False)]
+    ids, values = pd.factorize(several["id"])[0], several["rating"].to_numpy(float)
+    size, random, found = several["id"].nunique(), np.random.default_rng(seed), []
+    for _ in range(splits if size >= max(_FEWEST, ratings["id"].nunique() / 2) else 0):
+        order = np.lexsort((random.random(len(ids)), ids))
+        halves = 2 * ids[order] + np.arange(len(ids)) % 2
+        means = (np.bincount(halves, values[order]) / np.bincount(halves)).reshape(-1, 2)
+        if means.std(axis=0).all():
+            found.append(np.asarray(np.corrcoef(means.T))[0, 1])
+    r = float(np.mean(found)) if found else np.nan
+    reliability = 2 * r / (1 + r) if r > 0 else np.nan
+    return {"n": size, "split_half": r, "reliability": reliability, "ceiling": reliability**0.5}
+
+
+def _columns(table: pd.DataFrame, names: list[str], cluster: str | None) -> tuple[np.ndarray, np.ndarray]:
+    rows = table.dropna(subset=named(table, [*names, cluster] if cluster else names))
+    return rows[names].to_numpy(float).T, pd.factorize(rows[cluster])[0] if cluster else np.arange(len(rows))
+
+
+def _without_each(x: np.ndarray, y: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Pearson's r with each cluster left out in turn."""
+    x, y = x - x.mean(), y - y.mean()
+    n, sx, sy, sxx, syy, sxy = (v.sum() - np.bincount(clusters, v) for v in (x**0, x, y, x * x, y * y, x * y))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
+
+
+def _jackknife(estimate: float, left_out: np.ndarray) -> dict[str, float]:
+    return t_test(estimate, np.sqrt((len(left_out) - 1) * left_out.var()), len(left_out) - 1)

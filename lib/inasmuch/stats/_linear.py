@@ -1,0 +1,115 @@
+"""Means and regressions whose observations come in clusters, such as the items of a frame or the words of a text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+from scipy.sparse import csr_array
+
+from inasmuch.stats._families import Columns, adjust, by_group, named
+
+TEST = ["se", "df", "ci_low", "ci_high", "p"]
+
+
+def t_test(estimate: Any, se: Any, df: Any) -> dict[str, Any]:
+    """The columns of TEST. An estimate with no spread has no test."""
+    se = np.where(se > 1e-9 * np.maximum(abs(estimate), 1e-3), se, np.nan)[()]
+    reach = se * scipy.stats.t.isf(0.025, df)
+    p = 2 * scipy.stats.t.sf(abs(estimate / se), df)
+    return dict(zip(TEST, (se, df, estimate - reach, estimate + reach, p), strict=True))
+
+
+def independent(predictors: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that are constant, or that earlier ones determine. lme4 drops the same ones."""
+    basis, kept = np.empty((len(predictors), 0)), []
+    for name, values in predictors.astype(float).items():
+        centred = values.to_numpy() - values.mean()
+        rest = centred - basis @ (basis.T @ centred)
+        if values.nunique() > 1 and np.linalg.norm(rest) > 1e-6 * np.linalg.norm(centred):
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+            kept.append(name)
+    return predictors[kept]
+
+
+def regression(table: pd.DataFrame, response: str, predictors: Sequence[str], cluster: str) -> pd.DataFrame:
+    """Least squares of the column `response` of `table` on the numeric columns `predictors` and an intercept.
+
+    Rows with one value of `cluster` may depend on each other. Errors are Bell and McCaffrey's (2002), with their
+    degrees of freedom, as clubSandwich's CR2 in R. Unlike the usual cluster-robust errors, they hold with few or uneven
+    clusters. Returns a row per `term`, with `b`, `se`, `df`, `ci_low`, `ci_high` and `p`. Rows with a missing value are
+    left out, and so is a predictor that the others determine.
+
+    >>> words = pd.DataFrame({"rt": [3, 5, 6, 9, 4, 8], "surprisal": [1, 2, 3, 4, 1, 4], "text": [1, 1, 2, 2, 3, 3]})
+    >>> regression(words, "rt", ["surprisal"], "text")["b"].round(2).tolist()
+    [1.75, 1.63]
+    """
+    rows = table.dropna(subset=named(table, [response, *predictors, cluster]))
+    design = independent(rows[list(predictors)])
+    x = np.column_stack([np.ones(len(rows)), design.to_numpy(float)])
+    b, se, df = _robust(x, rows[response].to_numpy(float), pd.factorize(rows[cluster])[0])
+    return pd.DataFrame({"term": ["intercept", *design], "b": b} | t_test(b, se, df))
+
+
+def mean_test(values: pd.Series, clusters: pd.Series | None = None) -> dict[str, float]:
+    """The columns of TEST for the mean of `values`, in which every value counts once."""
+    groups = np.arange(len(values)) if clusters is None else pd.factorize(clusters)[0]
+    if len(values) < 2 or groups.max() < 1:
+        return dict.fromkeys(TEST, np.nan)
+    (mean,), (se,), (df,) = _robust(np.ones((len(values), 1)), values.to_numpy(float), groups)
+    return t_test(mean, se, df)
+
+
+def mean_effect(
+    table: pd.DataFrame, by: Columns = (), cluster: str | None = None, *, of: str = "effect", by_rows: bool = False
+) -> pd.DataFrame:
+    """Test whether the mean of the column `of` differs from 0, in each group of `table` that the columns `by` make.
+
+    With `cluster`, each cluster is averaged first and counts once, as in an analysis by items; with `by_rows` every
+    row counts once, and the errors are those of `regression`. Returns `n` (rows), `effect`, `se`, `df`, `ci_low`,
+    `ci_high`, `p` (a t test) and `p_adjusted` (Holm, over the distinct tests).
+
+    >>> mean_effect(pd.DataFrame({"effect": [1.0, 3.0, 4.0], "frame": ["a", "a", "b"]}), cluster="frame")["effect"][0]
+    np.float64(3.0)
+    """
+
+    def summary(group: pd.DataFrame) -> dict[str, Any]:
+        group = group.dropna(subset=of)
+        values = group[of].astype(float)
+        if cluster and by_rows:
+            return {"n": len(values), "effect": values.mean()} | mean_test(values, group[cluster])
+        means = values.groupby(group[cluster].to_numpy()).mean() if cluster else values
+        return {"n": len(values), "effect": means.mean()} | mean_test(means)
+
+    named(table, [of, cluster] if cluster else of)
+    tests = by_group(table, by, summary)
+    return tests.assign(p_adjusted=adjust_distinct(tests))
+
+
+def adjust_distinct(tests: pd.DataFrame, by: Columns = (), effect: str = "effect") -> pd.Series:
+    """Holm's correction within each group `by`. A test that is given twice, or once in each direction, counts once."""
+    adjusted = pd.Series(np.nan, tests.index)
+    for _, family in tests.groupby(named(tests, by) or np.zeros(len(tests))):
+        same = family[[effect, "se"]].astype(float).abs().round(10).groupby([effect, "se"], dropna=False).ngroup()
+        adjusted[family.index] = same.map(adjust(family["p"].groupby(same).first())).where(family["p"].notna())
+    return adjusted
+
+
+def _robust(x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Coefficients, CR2 errors and degrees of freedom. A cluster's matrices are of the coefficients' size."""
+    q, r = np.linalg.qr(x)
+    inverse, members = np.linalg.inv(r), csr_array((np.ones(len(y)), (groups, np.arange(len(y)))))
+    leverage = np.stack([members @ (q * column[:, None]) for column in q.T], axis=1)  # cluster, term, term
+    shares, axes = np.linalg.eigh(leverage)
+    inflation = np.where(shares < 1 - 1e-9, 1 / np.sqrt(np.maximum(1 - shares, 1e-9)), 0)
+    weights = (axes * inflation[:, None]) @ axes.transpose(0, 2, 1) @ inverse.T  # cluster, term, coefficient
+    scores = members @ (q * (y - q @ (q.T @ y))[:, None])
+    se = np.linalg.norm(np.einsum("gt,gtc->gc", scores, weights), axis=0)
+
+    fitted = leverage @ weights
+    whole, lost = (weights * fitted).sum(axis=1), (fitted**2).sum(axis=1)
+    shared = (np.einsum("gtc,guc->tuc", fitted, fitted) ** 2).sum(axis=(0, 1))
+    with np.errstate(invalid="ignore", divide="ignore"):  # one cluster leaves nothing to estimate an error from
+        df = (whole - lost).sum(axis=0) ** 2 / ((whole**2 - 2 * whole * lost).sum(axis=0) + shared)
+    return inverse @ q.T @ y, se, df
