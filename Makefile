@@ -21,7 +21,7 @@ SETTINGS = $(foreach name,STUDIES MODELS MASK_MODEL CHAT_MODEL LIMIT DTYPE LABEL
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help env figures classifier reference test lab bench
+.PHONY: help env figures classifier reference test calibration lab bench
 
 help: ## List the targets
 	@grep -hE '^[a-z]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 12
@@ -56,6 +56,9 @@ test: $(ENV) ## Lint, check types and run the tests
 	$(PYTHON) -m ruff format --check lib tests notebooks benchmarks docs
 	$(PYTHON) -m mypy -n 2
 	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist worksteal
+
+calibration: $(ENV) ## Simulate every test and interval, and write their error rates into docs/statistics.md
+	OMP_NUM_THREADS=1 PYTHONPATH=benchmarks $(PYTHON) -m calibration $(CALIBRATION_FLAGS)
 
 lab: $(ENV) ## Open the tutorial in JupyterLab
 	PATH="$(abspath $(VENV))/bin:$$PATH" $(PYTHON) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/tutorial.ipynb $(LAB_FLAGS)
