@@ -168,9 +168,8 @@ def _tango(wins: float, losses: float, size: float, z: float) -> float:
 
 
 def _unseen(clusters: pd.Series) -> float:
-    """Wilson's bound on the share of a kind of cluster that was never drawn. Unequal clusters count as fewer (Kish)."""
-    count = 1 / (clusters.value_counts(normalize=True) ** 2).sum()
-    return float(_Z**2 / (count + _Z**2))
+    """Wilson's bound on the share of a kind of cluster that was never drawn."""
+    return float(_Z**2 / (clusters.nunique() + _Z**2))
 
 
 def _critical(df: float) -> float:
