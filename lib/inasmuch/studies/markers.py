@@ -255,5 +255,7 @@ def separation(rows: pd.DataFrame) -> dict[str, float]:
         return {"n": len(inside), "auc": np.nan, "p": np.nan}
     test = scipy.stats.mannwhitneyu(outside, inside)
     auc = test.statistic / (len(inside) * len(outside))
+    if min(len(inside), len(outside)) < 10:
+        return {"n": len(inside), "auc": auc, "p": np.nan}
     p = scipy.stats.brunnermunzel(outside, inside).pvalue if 0 < auc < 1 else test.pvalue
-    return {"n": len(inside), "auc": auc, "p": p if min(len(inside), len(outside)) >= 10 else np.nan}
+    return {"n": len(inside), "auc": auc, "p": p}
