@@ -8,6 +8,7 @@ from inasmuch import stats
 from inasmuch.studies import reading_effects as effects
 
 READERS = 20
+_KEYS = {"response": "time", "system": "model"}
 EVEN, UNEVEN, STORY = [8] * 30, [400, 30, 30, 30, 30], [300] + [8] * 20
 
 
@@ -54,16 +55,18 @@ def word_means(random: np.random.Generator, effect: float, lengths: list[int], c
     complete, floor, added = _prepared(words, 2)
     y = effects.word_means(_trials(random, words, effect, 0))[complete.index]
     by_word = effects.word_gains(y, floor, added, effects.units(complete))
-    gains = effects.mean_gains(by_word.assign(system="model"), ["system"])
+    gains = effects.mean_gains(by_word.assign(**_KEYS), list(_KEYS))
     rival = effects.word_gains(y, floor, effects.spilled(words[["other"]], words, 2), by_word["unit"])
     gap = stats.mean_effect(by_word.assign(effect=by_word["gain"] - rival["gain"]), cluster="unit", by_rows=True)
     frame = effects.model_frame(y.reset_index(name="value").assign(participant=""), complete, floor.join(added))
     partials = effects.partial_residuals(frame, list(added), list(floor)).query("term == 'surprisal' and bin == 9")
     shape = stats.mean_effect(partials, cluster="item", by_rows=True)
+    fit = effects.slopes(frame, list(added), list(floor)).assign(**_KEYS)
     return {
-        "Reading: gain and verdict": (max(0, gains["gain"][0]), effects.verdicts(gains)[0] == stats.HELD),
+        "Reading: verdict": (fit["b"][0], effects.verdicts(gains, fit)["verdict"][0] == stats.HELD),
+        "Reading: gain": (max(0, gains["gain"][0]), gains["p"][0] < 0.05),
         "Reading: difference of gains": tested(gap.iloc[0], "effect"),
-        "Reading: slope on word means": tested(effects.slopes(frame, list(added), list(floor)).iloc[0], "b"),
+        "Reading: slope on word means": tested(fit.iloc[0], "b"),
         "Reading: shape, top bin": excludes(shape.iloc[0], "effect", 0),
     }
 
@@ -74,10 +77,11 @@ def readers(
     """A file with a row for each reader and word."""
     words = _words(random, lengths, conditions)
     complete, floor, added = _prepared(words, 0)
-    trials, keys = _trials(random, words, effect, slopes), {"response": "time", "system": "model"}
+    trials = _trials(random, words, effect, slopes)
     fit = effects.slopes(effects.model_frame(trials, complete, floor.join(added)), list(added), list(floor))
     by_word = effects.word_gains(effects.word_means(trials), floor, added, effects.units(complete))
-    verdict = effects.verdicts(effects.mean_gains(by_word.assign(**keys), list(keys)), fit.assign(**keys))[0]
+    gains = effects.mean_gains(by_word.assign(**_KEYS), list(_KEYS))
+    verdict = effects.verdicts(gains, fit.assign(**_KEYS))["verdict"][0]
     return {
         "Reading: mixed slope": tested(fit.iloc[0], "b"),
         "Reading: verdict with readers": (fit["b"][0], verdict == stats.HELD),

@@ -28,7 +28,7 @@ def find(texts: pd.Series, columns: pd.DataFrame, setting: str) -> tuple[pd.Seri
         groups = pd.factorize(columns[name], use_na_sentinel=False)[0]
         shared = columns[name].duplicated(keep=False).mean()
         if groups.max() + 1 >= _FEWEST and shared >= 0.5 and _likeness(words, groups) > overall + 0.25:
-            return columns[name].astype(str), f"the column `{name}`, whose groups share their words"
+            return columns[name].astype(str), f"going by the column `{name}`, whose groups share their words"
 
     pairs = csr_array(TfidfVectorizer(ngram_range=(2, 2), **options).fit_transform("^ " + texts))
     pairs = pairs[:, np.flatnonzero((pairs > 0).sum(axis=0) <= _COMMON)]
@@ -38,7 +38,7 @@ def find(texts: pd.Series, columns: pd.DataFrame, setting: str) -> tuple[pd.Seri
             f"Many texts share most of their words, and no column sorts them into items. Set `{setting}` to the column "
             "that does. If the texts are independent, set it to one that has a value for each."
         )
-    how = "the words that texts share" if count < len(texts) else "the texts, of which no two share most of their words"
+    how = "going by the words that they share" if count < len(texts) else "as no two share most of their words"
     return pd.Series((groups + 1).astype(str), texts.index), how
 
 

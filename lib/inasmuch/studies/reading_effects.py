@@ -143,16 +143,13 @@ def slopes(frame: pd.DataFrame, tested: list[str], controls: list[str]) -> pd.Da
     return fit
 
 
-def verdicts(gains: pd.DataFrame, mixed_slopes: pd.DataFrame | None = None) -> pd.Series:
-    """Does surprisal predict the response, for each `response` and `system` of `mean_gains`?
+def verdicts(gains: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `mean_gains`, with the `verdict` that surprisal predicts the response, and its `p_adjusted`.
 
-    The gain must be significant, which speaks for other texts. With participants, so must one of the `mixed_slopes`,
-    which speaks for other readers too. No gain shows that there is no effect, so the alternative is "inconclusive".
+    One of the `fitted` slopes must be significant, after Holm's correction over the slopes and then over the rows, and
+    the held-out gain must be above 0. Nothing here can show that there is no effect, so the rest is "inconclusive".
     """
-    found = stats.verdicts(gains, "gain").replace(stats.DID_NOT_HOLD, stats.INCONCLUSIVE)
-    if mixed_slopes is None:
-        return found
-    least = gains.join(
-        mixed_slopes.groupby(["response", "system"])["p_adjusted"].min().rename("least"), on=["response", "system"]
-    )
-    return found.mask((found == stats.HELD) & ~(least["least"] < 0.05), stats.INCONCLUSIVE)
+    pair = ["response", "system"]
+    least = gains[pair].join(fitted.groupby(pair)["p_adjusted"].min(), on=pair)["p_adjusted"]
+    judged = gains.assign(p_adjusted=stats.adjust(least))
+    return judged.assign(verdict=stats.verdicts(judged, "gain").replace(stats.DID_NOT_HOLD, stats.INCONCLUSIVE))
