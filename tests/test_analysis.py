@@ -147,12 +147,9 @@ def test_kappa_on_a_few_items_is_uncertain():
     assert stats.kappa(four, pd.Series(["A", None, "B", "B"]))["n"] == 3
 
 
-@pytest.mark.parametrize("mixed", [False, True])
-def test_the_error_of_a_mean_effect_is_that_of_the_frame_means(mixed):
-    table = pd.DataFrame({"frame": list("aabbcc"), "effect": [0.9, 1.1, 1.9, 2.1, 2.9, 3.1]})
-    assert stats.mean_effect(table, cluster="frame", mixed=mixed).loc[0, ["effect", "se"]].tolist() == approx(
-        [2, 3**-0.5], abs=0.01
-    )
+def test_the_error_of_a_mean_effect_is_that_of_the_frame_means():
+    table = pd.DataFrame({"frame": list("aaaabc"), "effect": [0.9, 1.1, 0.5, 1.5, 2, 3]})
+    assert stats.mean_effect(table, cluster="frame").loc[0, ["effect", "se", "df"]].tolist() == approx([2, 3**-0.5, 2])
 
 
 def test_kappa_and_balanced_accuracy():

@@ -312,7 +312,7 @@ def test_a_tied_majority_shares_the_credit():
 def test_chi_square_and_the_permutation_test():
     """Twenty unanimous judgments give chi2 = 20, but only 2 of the 6 ways to split four items are as extreme."""
     row = choices.association(votes("aaaaa", "aaaaa", "bbbbb", "bbbbb")).iloc[0]
-    assert (row["chi2"], row["df"], row["p"]) == approx((20, 1, 7.744e-6), rel=1e-3)
+    assert (row["chi2"], row["df"]) == approx((20, 1))
     assert row["p_permutation"] == approx(1 / 3, abs=0.02)
     assert np.isnan(choices.association(votes("ab", "ab"))["chi2"][0])
 

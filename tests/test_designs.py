@@ -10,9 +10,9 @@ from conftest import needs_mirror
 from pytest import approx
 from statsmodels.stats.anova import AnovaRM
 
-from inasmuch import Scorer, contrasts, downloads, ratings, studies
+from inasmuch import Scorer, contrasts, downloads, ratings, stats, studies
 from inasmuch.corpora import lieder
-from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.errors import InputError
 from inasmuch.studies import factorial, regions
 
 HEAD = 'kind = "factorial"\nitems = "items.csv"\n'
@@ -151,17 +151,20 @@ def test_one_rating_for_an_item_and_ratings_that_are_not_there(load):
         ratings.column(*load(PAIRS, "good,bad,rating\na,b,6\nc,d,high\n"))
     with pytest.raises(InputError, match="names the column 'z', which the items lack"):
         ratings.column(*load('ratings = "z"\n' + PAIRS, "good,bad\na,b\n"))
-    with pytest.warns(InasmuchWarning, match="averaged over participants.*not kept: participant"):
-        load(PAIRS, "participant,id,condition,text,rating\nA,1,good,a,7\nB,1,good,a,5\nA,1,bad,b,1\n")
+    _, sentences = load(PAIRS, "participant,id,condition,text,rating\nA,1,good,a,7\nB,1,good,a,5\nA,1,bad,b,1\n")
+    assert list(sentences["rating"].astype(float)) == [6, 1]
+    assert ratings.trials(sentences)[["participant", "rating"]].to_numpy().tolist() == [["A", 7], ["B", 5], ["A", 1]]
 
 
 def test_repeating_items_within_a_frame_does_not_narrow_a_correlation():
     x, noise = np.random.default_rng(0).normal(size=(2, 60))
     table = pd.DataFrame({"value": x, "rating": x + noise, "frame": range(60)})
-    once, repeated = (ratings.correlations(t, cluster="frame").iloc[0] for t in (table, pd.concat([table] * 10)))
+    once, repeated = (
+        stats.correlation(t, "value", "rating", cluster="frame").iloc[0] for t in (table, pd.concat([table] * 10))
+    )
     assert once["r"] == approx(np.corrcoef(x, x + noise)[0, 1])
     assert list(repeated[["r", "ci_low", "ci_high"]]) == approx(list(once[["r", "ci_low", "ci_high"]]), abs=0.04)
-    assert ratings.correlations(table.assign(rating=1.0)).iloc[0, 1:].isna().all()
+    assert stats.correlation(table.assign(rating=1.0), "value", "rating").iloc[0, 1:].isna().all()
 
 
 @needs_mirror

@@ -9,7 +9,7 @@ import pytest
 from conftest import needs_mirror
 from pytest import approx
 
-from inasmuch import aggregate, judgments, studies
+from inasmuch import aggregate, judgments, stats, studies
 from inasmuch.corpora import discogem, lau
 from inasmuch.errors import InasmuchWarning, InputError
 
@@ -31,8 +31,8 @@ def test_each_layout_gives_the_same_ratings(write):
     lists = pd.DataFrame({"sentence": SENTENCES, "rating": [str(row) for row in RATINGS]})
     long = judgments.read(write(LONG.to_csv(index=False)), "stimulus", "response")
     assert long.groupby("id")["rating"].agg(list).tolist() == RATINGS
-    pd.testing.assert_frame_equal(judgments.read(wide, rating="r1, r2,r3"), long)
-    pd.testing.assert_frame_equal(judgments.read(lists), long)
+    for other in (judgments.read(wide, rating="r1, r2,r3"), judgments.read(lists)):
+        pd.testing.assert_frame_equal(other.drop(columns="participant"), long.drop(columns="participant"))
     means = write("sentence;rating\n" + "".join(f"{text};{n},5\n" for n, text in enumerate(SENTENCES)))
     assert judgments.read(means)["rating"].tolist() == [0.5, 1.5, 2.5, 3.5]
 
@@ -42,9 +42,9 @@ def test_nothing_is_left_out_or_merged_in_silence():
     with pytest.warns(InasmuchWarning) as caught:
         read = judgments.read(table.assign(context=["Why?", "How?", "", "", ""]))
     assert read["id"].nunique() == 4
-    assert ["row 3: warning: the sentence starts with a judgment mark" in str(caught[0].message), len(caught)] == [1, 2]
-    assert "row 5: no rating" in str(caught[1].message)
-    with pytest.raises(InputError, match="-p sentence COLUMN -p rating COLUMN"):
+    assert ["row 3: warning: the sentence starts with a judgment mark" in str(caught[1].message), len(caught)] == [1, 2]
+    assert "row 5: no rating" in str(caught[0].message)
+    with pytest.raises(InputError, match=r"no header row with `sentence` and `rating`.*its parameters"):
         judgments.read(LONG)
     with pytest.raises(InputError, match="row 2: `Response` is not a number"):
         judgments.read(LONG.astype(str).replace({"Response": {"6": "good"}}).head(3), "Stimulus", "Response")
@@ -61,14 +61,15 @@ def test_the_ceiling_is_what_the_true_values_reach():
     random = np.random.default_rng(0)
     true = random.normal(size=2000)
     noisy = pd.DataFrame({"id": np.repeat(range(2000), 6), "rating": np.repeat(true, 6) + random.normal(0, 2, 12000)})
-    found = judgments.split_half(noisy, splits=10)
+    found = stats.split_half(noisy, splits=10)
     assert found["split_half"] == approx(1 / (1 + 4 / 3), abs=0.03)
     assert found["ceiling"] == approx(np.corrcoef(true, noisy.groupby("id")["rating"].mean())[0, 1], abs=0.02)
-    assert np.isnan(judgments.split_half(noisy.drop_duplicates("id"))["ceiling"])
+    assert np.isnan(stats.split_half(noisy.drop_duplicates("id"))["ceiling"])
 
 
 def test_acceptability_on_a_users_file(run, write, scorer):
-    read = run("acceptability", ratings=str(write(LONG.to_csv(index=False))), sentence="Stimulus", rating="Response")
+    file = str(write(LONG.to_csv(index=False)))
+    read = run("acceptability", ratings=file, sentence="Stimulus", rating="Response", aggregates=True)
     tokens, people = scorer.tokens("", SENTENCES), np.mean(RATINGS, axis=1)
     total, n = aggregate.total(tokens), tokens.groupby("item").size()
     fits = read("correlations")

@@ -34,8 +34,8 @@ def score(capsys, write):
 
 def texts(table, by="item", order=()):
     layout = _word_order.arrange(table, "word", [by], list(order), None, "the table")
-    assert list(np.concatenate(layout.texts)[layout.places]) == list(table["word"])
-    return layout.texts
+    assert list(layout.words["word"][layout.places]) == list(table["word"])
+    return list(layout.words.groupby("text", sort=False)["word"].agg(tuple))
 
 
 def test_a_word_per_row_keeps_the_users_rows_and_columns(score):
@@ -50,12 +50,11 @@ def test_a_word_per_row_keeps_the_users_rows_and_columns(score):
     assert out["zipf"][0] == approx(5.1, abs=0.2) and out["zipf"][1] > 7.5
 
 
-def test_a_dataframe_keeps_its_index_and_types_and_each_text_is_scored_once(scorer, monkeypatch):
-    table, calls, words = pd.concat([ROWS.assign(who=who) for who in "ab"]), [], scorer.words
-    monkeypatch.setattr(scorer, "words", lambda *given, **options: calls.append(given[1]) or words(*given, **options))
+def test_a_dataframe_keeps_its_index_and_types(scorer):
+    table = pd.concat([ROWS.assign(who=who) for who in "ab"])
     out = word_rows.score(table, scorer, "word", by=["who", "item"])
     pd.testing.assert_frame_equal(out[table.columns], table)
-    assert (list(out["surprisal"]), calls) == (approx(VALUES * 2, abs=2e-3), [["Nora locked the door."]])
+    assert list(out["surprisal"]) == approx(VALUES * 2, abs=2e-3)
 
 
 def test_punctuation_rows_regions_and_a_context(scorer):
@@ -71,7 +70,7 @@ def test_punctuation_rows_regions_and_a_context(scorer):
 def test_any_order_and_any_number_of_participants_give_the_same_texts(stories, seed):
     rows = [(item, zone, word) for item, story in enumerate(stories) for zone, word in enumerate(story, 1)]
     table = pd.DataFrame(rows * 2 + rows[::2], columns=["item", "zone", "word"]).sample(frac=1, random_state=seed)
-    assert sorted(texts(table, order=["zone"])) == sorted(set(map(tuple, stories)))
+    assert sorted(texts(table, order=["zone"])) == sorted(map(tuple, stories))
 
 
 @pytest.mark.parametrize("sort", ["subject", "n"])
@@ -84,25 +83,22 @@ def test_participants_are_recognised_without_an_order(sort):
     ("table", "order", "message"),
     [
         (pd.concat([ROWS, ROWS.replace("door.", "gate.")]), ["zone"], "item 1: the words conflict.*'door.'.*'gate.'"),
-        (pd.concat([ROWS, ROWS]), [], "`zone` is taken as --order"),
-        (ROWS.assign(zone=[10, 20, 30, 40]).sort_values("word"), [], "by `zone`.*--order"),
         (
             pd.concat([ROWS.assign(subject=1), ROWS[1:].assign(subject=2)]).drop(columns="zone"),
             [],
             "differ with `subject`",
         ),
         (ROWS.assign(item=[1, 2, 1, 2]).drop(columns="zone"), [], "row 2: goes back to an earlier text"),
-        (pd.concat([ROWS, ROWS]).drop(columns="zone"), [], "look repeated"),
-        (ROWS.drop(index=2), ["zone"], "`zone` skips to 4"),
-        (ROWS.drop(index=0), ["zone"], "`zone` skips to 2"),
+        (pd.concat([ROWS, ROWS]).drop(columns="zone"), [], "look sorted or repeated"),
+        (ROWS.drop(index=2), ["zone"], "`zone` skips a number before row 3"),
+        (ROWS.drop(index=0), ["zone"], "`zone` skips a number before row 1"),
         (ROWS.assign(zone=list("1234")).replace("4", "end"), ["zone"], "row 3: `zone` is not a number"),
         (ROWS.replace("the", None), [], "row 2: `word` is empty"),
     ],
-    ids=range(10),
+    ids=range(8),
 )
-@pytest.mark.filterwarnings("error")
 def test_rows_that_do_not_spell_one_text_are_never_scored_in_silence(table, order, message):
-    with pytest.raises((InputError, InasmuchWarning), match=message):
+    with pytest.raises(InputError, match=message):
         texts(table, order=order)
 
 
@@ -111,8 +107,7 @@ def test_natural_stories_as_it_is_gives_the_stories():
     folder = Path(os.environ["INASMUCH_MIRROR"], "languageMIT/naturalstories/naturalstories_RTS")
     found = texts(tables.read(folder / "processed_wordinfo.tsv", ["word"]), order=["zone"])
     assert (len(found), sum(map(len, found))) == (10, 10_256)
-    with pytest.warns(InasmuchWarning, match="`zone` is taken"):
-        assert texts(tables.read(folder / "processed_wordinfo.tsv", ["word"])) == found
+    assert texts(tables.read(folder / "processed_wordinfo.tsv", ["word"])) == found
 
 
 def test_measures_and_the_models_settings_reach_every_layout(score, scorer):

@@ -1,6 +1,5 @@
 """What goes into a manuscript: figures, LaTeX, the methods paragraph and its references."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -18,7 +17,7 @@ from matplotlib import font_manager
 from matplotlib.text import Text
 
 import inasmuch
-from inasmuch import _formats, _latex, _methods, aggregate, downloads, plots, stats
+from inasmuch import _formats, _latex, _methods, downloads, plots
 from inasmuch.errors import InasmuchWarning
 from inasmuch.plots import _fonts, _page
 from inasmuch.results import Results
@@ -149,24 +148,17 @@ def test_everything_compiles_and_fits_the_page(tmp_path):
         assert "Warning" not in run("bibtex", "paper")
 
 
-def test_the_methods_name_only_what_the_run_used(tmp_path):
-    tokens = pd.DataFrame({"item": [0, 0], "surprisal": [1.0, 2.0]})
-    hits = pd.DataFrame({"id": [1, 2, 3] * 2, "system": list("aaabbb"), "hit": [1, 0, 1, 0, 0, 1]})
-    aggregate.maximum(tokens)  # before the run
-    results = Results("connectives", tmp_path, limit=5)
+def test_the_methods_hold_the_runs_own_sentences_its_data_and_its_models(tmp_path):
+    results, other = Results("connectives", tmp_path, limit=5), Results("other", tmp_path / "other")
     results.record(downloads.source("gdtb"), model(**GPT2))
-    aggregate.superlinear(tokens, 0.5)
-    stats.paired(hits, "system")
-    results.method("We also counted.")
+    other.method("We used Wilson's interval (@wilson1927).")
+    results.method("We corrected (@holm1979).")
     text, works = written(results)
-    for said in ["Yung et al. 2021", "GDTB", "limit 5", "6" * 40, "`<|endoftext|>`", "exponent 0.5", "also counted"]:
+    for said in ["GDTB", "limit 5", "6" * 40, "`<|endoftext|>`", "We corrected (Holm 1979)."]:
         assert said in text
-    assert not re.search("maximum|their sum|t tests|Wilson|@", text)
-    assert works == set(
-        "yung2021 liu2024 zeldes2017 radford2019 mcnemar1947 tango1998 holm1979 inasmuch wolf2020 paszke2019 "  # noqa: SIM905
-        "virtanen2020 seabold2010".split()
-    )
-    assert json.loads((tmp_path / "provenance.json").read_text())["methods"]["superlinear"] == ["0.5"]
+    assert not re.search("Wilson|@", text)
+    software = {"inasmuch", "wolf2020", "paszke2019", "virtanen2020", "seabold2010"}
+    assert works == {"liu2024", "zeldes2017", "radford2019", "holm1979", *software}
 
 
 def test_a_folder_named_like_a_model_does_not_get_its_paper(tmp_path):
@@ -184,13 +176,12 @@ def test_edited_methods_stay(tmp_path, write):
         assert written(Results("study", tmp_path))[0] == "mine"
 
 
-def test_the_wording_covers_the_library_and_the_works_cover_the_wording():
-    wording, source = _methods._wording(), "".join(path.read_text("utf-8") for path in ROOT.glob("lib/**/*.py"))
-    members = {name for group in wording["steps"] for name in group["members"]}
-    assert set(re.findall(r'_used\.note\("(\w+)"', source)) <= members
+def test_the_works_are_those_that_are_cited():
+    wording = _methods._wording()
+    source = "".join(p.read_text("utf-8") for p in [*ROOT.glob("lib/**/*.py"), *ROOT.glob("notebooks/*.ipynb")])
     assert {path.stem for path in ROOT.glob("data/downloads/*.toml")} <= set(wording["data"])
-    cited = {*re.findall(r"@(\w+)", str(wording)), *wording["models"].values()}.union(*wording["data"].values())
-    assert cited == set(_methods._works())
+    cited = {*re.findall(r"@([a-z]+\d{4})\b", source + str(wording)), *wording["models"].values()}
+    assert cited.union(*wording["data"].values()) == set(_methods._works())
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     assert "data/references" in project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
     assert f"\nversion: {inasmuch.__version__}\n" in (ROOT / "CITATION.cff").read_text()

@@ -1,7 +1,10 @@
 """Word-by-word data from people: the published checks, and the notebook's arithmetic."""
 
+import json
 import math
+import os
 from functools import partial
+from pathlib import Path
 
 import cells
 import numpy as np
@@ -13,8 +16,8 @@ from pytest import approx
 
 from inasmuch import Scorer, ngram, word_rows
 from inasmuch.corpora import ucl
-from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import reading
+from inasmuch.errors import InputError
+from inasmuch.studies import reading, reading_effects
 
 pytestmark = pytest.mark.filterwarnings("ignore::inasmuch.errors.InasmuchWarning")
 
@@ -57,13 +60,14 @@ def test_a_file_with_participants_gives_the_gain_worked_out_by_hand(run, write):
     table = run("reading_times", corpus=str(file), **columns, spillover=0, log=True, temperatures="", ngram="")
     out = table("words")
     assert out["Wort"].tolist() == long["Wort"].tolist()
-    out["y"] = np.log(long["ms"].to_numpy())
+    out["y"] = np.log(long["ms"].where(long["ms"] > 0).to_numpy())
     means = out.groupby(["sent_id", "n"])[["y", "length", "zipf", "position", "surprisal"]].mean().dropna()
 
     def likelihood(terms):
         total = 0
         for text in means.index.unique("sent_id"):
             fit, held = smf.ols(f"y ~ length + zipf + position{terms}", means.drop(text)).fit(), means.loc[text]
+            held = held.assign(position=held["position"].clip(upper=means.drop(text)["position"].max()))
             total += sum(-math.log(2 * math.pi * fit.scale) / 2 - (held["y"] - fit.predict(held)) ** 2 / 2 / fit.scale)
         return total
 
@@ -71,8 +75,9 @@ def test_a_file_with_participants_gives_the_gain_worked_out_by_hand(run, write):
     assert gain["total"] == approx(likelihood(" + surprisal") - likelihood(""), abs=1e-3)
     assert gain["ci_low"] < gain["gain"] < gain["ci_high"]
     assert table("headline")["value"].tolist() == [gain["gain"]]
-    # Both "participants" have every word, so the mixed model's slope is that of their mean.
-    assert table("slopes_mixed")["b"][0] == approx(table("slopes")["b"][0], abs=1e-4)
+    assert table("slopes_mixed")["formula"].str.contains(r"\|\| participant\).*\|\| item\)").all()
+    assert len(table("model_frame")) == out["y"].count() and table("slopes_mixed")["formula"][0] in table("model.R")
+    assert "log-transformed" in table("methods.md") and "8 units in 8 folds" in table("methods.md")
 
 
 @pytest.mark.parametrize(
@@ -91,15 +96,45 @@ def test_a_file_that_cannot_be_used_says_why(write, options, message):
 
 def test_the_questions_in_an_experiments_log_are_left_out(write):
     file = write("Item No.,cond,n,word,rt\n1,a,0,Go,1\n1,a,?,Y,9\n1,b,0,Stop,2\n")
-    with pytest.warns(InasmuchWarning, match="row 3: `n` is ., so the row is taken for a question"):
-        words = reading.load(file, by="Item No.,cond", order="n", response="rt").words
-    assert words[["word", "unit"]].to_numpy().tolist() == [["Go", "1"], ["Stop", "1"]]
+    data = reading.load(file, by="Item No.,cond", order="n", response="rt")
+    assert (list(data.words["word"]), data.questions) == (["Go", "Stop"], 1)
 
 
-def test_the_conditions_of_an_item_are_held_out_together(write):
-    file = write("item,condition,word,rt\n1,a,Go,1\n1,b,Stop,2\n2,a,Run,3\n")
-    assert reading.load(file, by="item,condition", response="rt").words["unit"].tolist() == ["1", "1", "2"]
-    assert reading.load(file, by="item,condition", response="rt", hold_out="word").words["unit"].nunique() == 3
+def test_the_conditions_of_an_item_are_found_from_the_texts_whatever_the_column_is_called():
+    stems = ["Nora locked the door", "A dog chased two cats", "Rain fell all night", "We sold our old car", "Ben sang"]
+    rows = [
+        (number, end, word, len(word))
+        for number, stem in enumerate(stems)
+        for end in ("today.", "again.")
+        for word in [*stem.split(), end]
+    ]
+    table = pd.DataFrame(rows, columns=["set", "ending", "word", "rt"])
+    named = reading.load(table, by="set,ending", response="rt")
+    assert named.words.groupby("text")["item"].first().tolist() == list("0011223344") and "`set`" in named.grouping
+    table = table.assign(trial=table.groupby(["set", "ending"], sort=False).ngroup()).drop(columns=["set", "ending"])
+    items = reading.load(table, by="trial", response="rt").words.groupby("text")["item"].first()
+    assert (items.iloc[0] == items.iloc[1]) and items.iloc[0] != items.iloc[2]
+    assert reading.load(table, by="trial", response="rt", hold_out="trial").words["item"].nunique() == 10
+
+
+def test_a_time_of_zero_is_a_skip_and_an_amplitude_of_zero_is_a_value():
+    assert reading_effects.is_skip(pd.Series([0, 210.0, 305])).tolist() == [True, False, False]
+    assert not reading_effects.is_skip(pd.Series([0, -2.1, 3.5])).any()
+    with pytest.raises(InputError, match="set `zeros`"):
+        reading_effects.is_skip(pd.Series([0, 1.0, 2, 3], name="fixations"))
+
+
+@needs_mirror
+def test_mecos_own_surprisals_give_the_published_gain_with_no_model(run):
+    """Wilcox et al. (2023) give .011477, with other folds."""
+    file = Path(os.environ["INASMUCH_MIRROR"], "wilcoxeg/xlang-processing/data/merged_data/en.csv")
+    columns = {"word": "ia", "by": "trialid", "order": "ianum", "response": "gaze_rt", "covariates": "freq,len"}
+    table = run(
+        "reading_times", corpus=str(file), **columns, surprisal="surp", system="model", baseline="", zeros="keep"
+    )
+    assert table("headline").set_index("what")["value"]["monot_all on gaze_rt"] == approx(0.011477, abs=5e-4)
+    assert set(table("gains")["predictor"]) == {"surprisal", "surprisal and its square"}
+    assert json.loads(table("provenance.json"))["models"] == []
 
 
 def test_the_trigram_is_witten_bell(write):

@@ -86,7 +86,7 @@ def test_the_deepest_formulas_are_read():
 class Words:
     """Stands in for a scorer. A word's value depends on all the text up to its end, as a surprisal does."""
 
-    def tokens(self, _, texts, names=None):
+    def tokens(self, _, texts, **options):
         rows = [
             (item, *word.span(), self.value(text[: word.end()]))
             for item, text in enumerate(texts)
@@ -256,7 +256,7 @@ def test_factors_and_ratings_reach_the_report(run, write):
     assert set(read("factor_effects")["term"]) == {"filler", "site", "filler × site"}
     assert read("against_people").iloc[-1][["comparison", "people", "n"]].tolist() == ["plain", 1, 5]
     assert list(read("against_people_sentences")["n"]) == [20, 20]
-    assert list(read("headline")["baseline"]) == [0.5, 0.5, 0.25, 0.5]
+    assert list(read("headline")["value"]) == list(read("effect_sizes")["effect"])
 
 
 def test_a_design_with_no_prediction_leads_with_its_effects(run, write):

@@ -71,7 +71,7 @@ def arrange(
             f"{len(late)}), and the model must read every word. Give each word that was shown a row, with its "
             "measurements empty if need be. If no word is missing, number the words without gaps."
         )
-    words["context"] = words["group"].map(_contexts(rows, cells, context)).fillna("")
+    words["context"] = _contexts(rows, cells, context).reindex(words["group"], fill_value="").to_numpy()
     starts = np.searchsorted(words["group"], rows["group"])
     return Layout(words[["text", "word", "context", "after_gap"]].reset_index(drop=True), starts + rows["place"].values)
 
@@ -121,7 +121,9 @@ def _numbered(table: pd.DataFrame, order: list[str], groups: pd.Series, source: 
     ordered = keys.iloc[np.lexsort([places, groups])]
     steps = ordered[order[-1]].groupby([groups, *(ordered[column] for column in order[:-1])]).diff()
     firsts = ordered.loc[steps.isna(), order[-1]]
-    late = (firsts > 1) & (firsts.max() < 10) & (firsts.min() <= 1)  # a number that runs on across texts is no gap
+    late = (firsts > max(1, firsts.min() if len(firsts) > 1 else 0)) & (
+        firsts.max() < 10
+    )  # a number that runs on across texts is no gap
     skips = ((steps > 1) | late.reindex(steps.index, fill_value=False)) & steps.eq(1).any()  # nor is counting in tens
     return places, skips.groupby([groups, places]).transform("any")
 

@@ -171,7 +171,7 @@ def _frame(rows: Rows, name: str, layouts: _Layouts, optional: Sequence[str], nu
         seen = next((f"Its first row has: {some([c[:30] for c in r], 12)}." for r in rows.values()), "It is empty.")
         raise InputError(
             f"{name}: no header row with {wanted}. {seen} Put such a header first, or name your own columns "
-            "(--text and --context; --word and --by for a word per row)."
+            "(--text and --context; --word and --by for a word per row; in a notebook, its parameters)."
         )
     known = {_key(column): column for column in [*optional, *(column for layout in layouts for column in layout)]}
     header = [known.get(_key(cell), cell.strip()) for cell in rows[top]]

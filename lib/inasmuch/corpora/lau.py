@@ -20,5 +20,5 @@ def load(limit: int = 0, record: Record = None) -> pd.DataFrame:
     chosen = sample(parts[0], limit)["id"]
     table = pd.concat(parts)[["id", "setting", "context", "sentence", "rating"]].explode("rating")
     table = table[table["id"].isin(chosen)].astype({"rating": float}).reset_index(drop=True)
-    table = table.assign(item=table["id"], grouping="the sentences, each with its own source", participant="")
+    table = table.assign(item=table["id"], grouping="as each has its own source", participant="")
     return delivered(table, downloads.source("lau"), record)

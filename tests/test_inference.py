@@ -1,0 +1,127 @@
+"""Tests hold their level, and a verdict appears only where there is a hypothesis. Simulated values test arithmetic."""
+
+import json
+import os
+from pathlib import Path
+
+import cells
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from calibration import failures, rates
+from calibration.__main__ import CASES, HEAD, PAGE
+from conftest import needs_mirror
+from pytest import approx
+
+from inasmuch import Scorer, stats, studies
+from inasmuch.errors import InputError
+from inasmuch.results import Results
+from inasmuch.studies import factorial
+
+FACTORIAL = 'kind = "factorial"\nitems = "items.csv"\n'
+NOUNS = ["dog", "cat", "girl", "boy", "king", "nurse", "pilot", "baker"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.simulate.__name__}: {case.design}")
+def test_a_small_part_of_the_calibration(case):
+    table = rates(case, case.sets // 25)
+    assert failures(table.assign(ideal=0.2)).empty, table  # ten sets are too few to compare power with the ideal
+
+
+def test_the_page_has_the_whole_calibration_and_it_passes():
+    lines = PAGE.read_text("utf-8").partition(HEAD)[2].splitlines()
+    rows = [line.strip("| ").split(" | ") for line in lines]
+    table = pd.DataFrame(rows, columns=["output", "design", "sets", "false positives", "power", "ideal"])
+    numbers = table.iloc[:, 2:].replace("[,%]", "", regex=True).astype(float) / [1, 100, 100, 100]
+    assert set(table["design"]) == {case.design for case in CASES} and failures(numbers).empty
+
+
+@needs_mirror
+def test_a_mixed_model_gives_lmertests_values_on_gibson_and_wu():
+    file = Path(os.environ["INASMUCH_MIRROR"], "vasishth/BayesLMMTutorial/data/gibsonwu2012data.txt")
+    nouns = pd.read_csv(file, sep=r"\s+").query("region == 'headnoun'")
+    nouns["x"] = np.where(nouns["type"] == "obj-ext", 1, -1)
+    fit = stats.mixed(nouns, "log(rt) ~ x + (1 + x | subj) + (1 + x | item)").set_index("term").loc["x"]
+    assert list(fit[["b", "se", "p"]]) == approx([-0.036251, 0.024152, 0.1371], rel=1e-3)
+    assert list(fit[["df", "reml", "n", "singular"]]) == [approx(84.3, abs=0.1), approx(912.7653, abs=1e-3), 547, True]
+
+
+@pytest.mark.parametrize("formula", ["rt ~ x", "rt ~ z + (1 | who)", "log(x) ~ rt + (1 | who)", "rt ~ x + (1 | item)"])
+def test_a_formula_that_cannot_be_fitted_says_so(formula):
+    with pytest.raises(InputError, match=r"cannot be fitted|no column item"):
+        stats.mixed(pd.DataFrame({"rt": [3, 5, 4, 8], "x": [0, 1] * 2, "who": list("aabb")}), formula)
+
+
+def test_did_not_hold_is_kept_apart_from_inconclusive():
+    tests = pd.DataFrame(
+        [(40, 2, 3, 0.01), (40, -2, -1, 0.01), (40, 0, 0.5, 0.9), (40, 0, 1.5, 0.9), (5, 2, 3, 0.01)],
+        columns=["n", "effect", "ci_high", "p_adjusted"],
+    )
+    assert list(stats.verdicts(tests, published=1)) == ["held", "did not hold", "did not hold", "inconclusive", ""]
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [(0, "held"), (20, "")])
+def test_a_sample_gets_no_verdict_and_small_numbers_keep_their_digits(tmp_path, limit, verdict):
+    results = Results("mine", tmp_path, limit=limit)
+    row = pd.DataFrame({"system": ["a"], "gain": 0.0004, "ci_low": 0.0001, "ci_high": 0.00049, "verdict": "held"})
+    results.headline("Does it?", "By a rule.", row, "gain", held="held")
+    results.finish()
+    assert json.loads((tmp_path / "provenance.json").read_text())["headline"]["verdict"] == verdict
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert ("eld." in report, "0.00040" in report, "[0.00010,\u00a00.00049]" in report) == (not limit, True, True)
+
+
+def test_factors_between_items_and_a_region_of_interest(tmp_path, write, scorer):
+    rows = [
+        (noun, "animal" if noun in ("dog", "cat", "pilot") else "person", number, f"The {noun}", verb, "here.")
+        for noun in NOUNS
+        for number, verb in {"sg": "is", "pl": "are"}.items()
+    ]
+    items = pd.DataFrame(rows, columns=["id", "sort", "number", "subject", "verb", "rest"])
+    write(items.to_csv(index=False))
+    settings = 'columns = ["subject", "verb", "rest"]\nregion_of_interest = "verb"\n'
+    settings += '[factors]\nnumber = ["sg", "pl"]\n[between]\nsort = ["animal", "person"]\n'
+    read = cells.run(tmp_path, "factorial_study", study=str(write(FACTORIAL + settings, "study.toml")))
+    items["value"] = scorer.tokens(items["subject"], items["verb"])["surprisal"]
+    gaps = items.pivot(index=["sort", "id"], columns="number", values="value").eval("pl - sg")
+    tests = read("factor_effects")
+    found = tests[tests["region"] == "verb"].set_index("term").loc["number × sort"]
+    assert found["effect"] == approx(gaps["person"].mean() - gaps["animal"].mean(), abs=1e-3)
+    assert found["effect"] / found["se"] == approx(
+        scipy.stats.ttest_ind(gaps["person"], gaps["animal"], equal_var=False)[0], rel=1e-2
+    )
+    assert set(tests.dropna(subset="p_adjusted")["region"]) == {"verb"} and len(read("interaction")) == 4
+    assert "verdict" not in read("headline")
+
+
+def test_a_masked_model_reads_the_context_and_scores_only_the_target(write):
+    write("context,good,bad\nNora had a dog.,It barked.,It bark.\n")
+    settings = 'conditions = ["good", "bad"]\n[[predictions]]\nname = "p"\nhigher = "good"\nlower = "bad"\n'
+    sentences = factorial.load(studies.load(write(FACTORIAL + settings, "study.toml")))
+    bert = Scorer("distilbert/distilbert-base-uncased", progress=False)
+    expected = bert.tokens("Nora had a dog.", ["It barked.", "It bark."])
+    assert list(factorial.score(sentences, bert)["surprisal"]) == approx(list(expected["surprisal"]))
+
+
+def test_a_formula_with_or_is_tested_only_in_its_parts(tmp_path, write):
+    write("a,b,c,d\n" + "".join(f"The {n} is.,The {n} are.,A {n} ran.,A {n} run.\n" for n in NOUNS))
+    settings = 'conditions = ["a", "b", "c", "d"]\n[[predictions]]\nname = "either"\n'
+    settings += 'formula = "(*;%b%) > (*;%a%) | (*;%c%) > (*;%d%)"\n'
+    read = cells.run(tmp_path, "factorial_study", study=str(write(FACTORIAL + settings, "study.toml")))
+    assert read("effect_sizes")["p"].notna().tolist() == [False, True, True]
+    assert read("headline")["verdict"].fillna("").tolist()[:2] == ["", "held"]
+
+
+def test_ratings_with_participants_and_their_own_surprisals_get_a_mixed_model(tmp_path, write):
+    random = np.random.default_rng(0)
+    sentences = pd.DataFrame(
+        [(n, f"The {n} {v} here.") for n in NOUNS for v in ("is", "are")], columns=["item", "sentence"]
+    )
+    table = sentences.assign(own=random.gamma(9, 2, 16)).merge(pd.DataFrame({"subject": list("abcdef")}), how="cross")
+    table["rating"] = 9 - table["own"] / 4 + random.normal(size=len(table))
+    read = cells.run(tmp_path, "acceptability", ratings=str(write(table.to_csv(index=False))), surprisal="own")
+    means = table.groupby("sentence")[["own", "rating"]].mean()
+    assert read("correlations").set_index("measure")["r"]["as given"] == approx(-means.corr().iloc[0, 1], abs=1e-4)
+    assert read("ratings_mixed")["b"][0] == approx(means["own"].std() / 4, rel=0.3)
+    assert "we ran no model" in read("methods.md") and "| participant" in read("model.R")
