@@ -43,10 +43,10 @@ endif
 	@touch $@
 
 figures: $(ENV) ## Build every table and figure. Options: LIMIT=20 MODELS="a b" STUDIES="otherwise people" DTYPE=bfloat16
-	@$(PYTHON) -m inasmuch._build figures $(SETTINGS)
+	@$(PYTHON) -m inasmuch._run.make figures $(SETTINGS)
 
 classifier: $(ENV) ## Refit and evaluate the classifier. LABELLED=FILE adds your own labelled passages
-	@$(PYTHON) -m inasmuch._build classifier $(SETTINGS)
+	@$(PYTHON) -m inasmuch._run.make classifier $(SETTINGS)
 
 reference: $(ENV) ## Replace the committed files in figures/reference/ with those of your full runs
 	$(PYTHON) docs/reference.py

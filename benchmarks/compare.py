@@ -132,13 +132,13 @@ def product_rate() -> float:
     """Multiply-adds a second in a large float32 matrix product: the median of 15."""
     import torch
 
-    from inasmuch._scoring import products
+    from inasmuch._scoring import passes
 
     a, b = torch.randn(1024, 768), torch.randn(3072, 768)
     times = []
     for _ in range(15):
         began = time.perf_counter()
-        with products.fastest():
+        with passes.fastest():
             torch.nn.functional.linear(a, b)
         times.append(time.perf_counter() - began)
     return 1024 * 768 * 3072 / statistics.median(times)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from inasmuch import downloads
+from inasmuch.corpora import downloads
 
 
 def natural_text() -> bytes:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from inasmuch import studies
 from inasmuch.corpora import pdtb
-from inasmuch.studies import anaphora, connectives, markers, passages, slots
+from inasmuch.papers import anaphora, screening
+from inasmuch.studies import markers, passages, slots
 
 Pairs = list[tuple[str, str]]
 
@@ -25,7 +26,7 @@ def anaphora_templates() -> Pairs:
 def connective_options() -> Pairs:
     """Fifteen TED-MDB relations with each of their options."""
     study = studies.load("connectives-ted", "slot")
-    items = connectives.to_slots(study, connectives.screen(study, pdtb.explicit(pdtb.read("ted-mdb"))), limit=15)
+    items = screening.to_slots(study, screening.screen(study, pdtb.explicit(pdtb.read("ted-mdb"))), limit=15)
     return [("", text) for text in slots.candidates(study, items)["sentence"]]
 
 

@@ -8,13 +8,13 @@ import nbformat
 import pandas as pd
 from conftest import SMALL
 
-from inasmuch._paths import shipped
+from inasmuch.environment import shipped
 
 
 def run(folder, notebook, **parameters):
     """Returns a reader of the run's files: a table by its name, or any other file by its name with a suffix."""
     namespace, out = {}, folder / notebook
-    with plt.rc_context(), mock.patch("inasmuch._formats.pictures", _drawn_once):
+    with plt.rc_context(), mock.patch("inasmuch.results.rendering.pictures", _drawn_once):
         for cell in nbformat.read(shipped("notebooks", f"{notebook}.ipynb"), 4).cells:
             if cell.cell_type == "code":
                 exec(cell.source, namespace)

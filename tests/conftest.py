@@ -9,8 +9,8 @@ import pytest
 from hypothesis import settings
 
 import inasmuch
-from inasmuch import _runner
-from inasmuch._kernel import Kernel
+from inasmuch._run import runner
+from inasmuch._run.kernel import Kernel
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -103,7 +103,7 @@ def kernel():
 def run(tmp_path, kernel):
     def run(notebook, **parameters):
         out, given = tmp_path / "out" / Path(notebook).stem, {name: str(value) for name, value in parameters.items()}
-        report = _runner.run(str(notebook), given, out, kernel()).read_text()
+        report = runner.run(str(notebook), given, out, kernel()).read_text()
         assert not re.search(r"<script|<link|src=\"(?!data:)|\w+Warning", report)
         for picture in out.glob("*.png"):
             assert picture.with_suffix(".pdf").is_file() and picture.with_suffix(".csv").is_file()

@@ -8,9 +8,11 @@ import pytest
 from conftest import needs_mirror
 from pytest import approx
 
-from inasmuch import Scorer, contrasts, prompting, published, studies
+from inasmuch import Scorer, contrasts, studies
+from inasmuch.corpora import published
 from inasmuch.errors import InputError, ModelError
-from inasmuch.studies import anaphora, factorial, forced_choice
+from inasmuch.papers import anaphora, forced_choice, prompting
+from inasmuch.studies import factorial
 
 STUDY = studies.load("anaphora", "factorial")
 

@@ -10,7 +10,8 @@ from pytest import approx
 from inasmuch import rank_connectives, studies
 from inasmuch.corpora import pdtb, wikihow
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import choices, connectives, slots
+from inasmuch.papers import screening
+from inasmuch.studies import choices, slots
 
 STUDY, TED = studies.load("connectives", "slot"), studies.load("connectives-ted", "slot")
 HANDS = "on the one hand, ... on the other hand,"
@@ -49,10 +50,10 @@ def test_ted_mdb():
         for start, end in row.connective_spans:  # whole words: an offset that is one out would cut one
             assert row.raw[start].isalpha() and not row.raw[start - 1].isalpha() and not row.raw[end].isalpha()
     assert "und" in set(pdtb.explicit(pdtb.read("ted-mdb-de"))["connective"])
-    screened = connectives.screen(TED, english)
-    assert connectives.counts(TED, screened)["relations"].sum() == 289
+    screened = screening.screen(TED, english)
+    assert screening.counts(TED, screened)["relations"].sum() == 289
     for item, relation in zip(
-        connectives.to_slots(TED, screened).itertuples(), screened.query("reason == 'kept'").itertuples(), strict=True
+        screening.to_slots(TED, screened).itertuples(), screened.query("reason == 'kept'").itertuples(), strict=True
     ):
         words = "".join(filter(str.isalnum, slots.fill(item.text, item.original, item.position).lower()))
         assert words in "".join(filter(str.isalnum, relation.raw.lower())) or "..." in item.original
@@ -60,16 +61,16 @@ def test_ted_mdb():
 
 @needs_mirror
 def test_gdtb_and_wikihow():
-    screened = connectives.screen(STUDY, pdtb.explicit(pdtb.read("gdtb")), balanced=True)
+    screened = screening.screen(STUDY, pdtb.explicit(pdtb.read("gdtb")), balanced=True)
     assert (screened["reason"] == "several senses").sum() == 120  # 60 connectives, each on two rows
-    items = connectives.to_slots(STUDY, connectives.balance(screened))
+    items = screening.to_slots(STUDY, screening.balance(screened))
     assert set(items["sense"]) == set(STUDY.options)
     for _, originals in items.groupby("sense")["original"]:
         first, second = originals.value_counts().iloc[:2]
         assert first - second <= 1 and len(originals) <= 18
     assert not items["text"].str.contains(r"(?i)\b(?:and|but|or),? ___").any()
     assert not items["text"].str.contains(r"\w (?:[,.] |n't)").any()
-    assert list(connectives.balance(screened, seed=1)["id"]) != list(items["id"])
+    assert list(screening.balance(screened, seed=1)["id"]) != list(items["id"])
     crowd = wikihow.load()
     assert (len(crowd), set(crowd.groupby("id").size()), set(crowd["label"])) == (1250, {5}, set(wikihow.LABELS))
     assert not (crowd["context"] + crowd["sentence"]).str.contains("<").any()
@@ -112,7 +113,7 @@ def test_a_bad_row_names_its_file_and_line(write, line):
     ],
 )
 def test_screening(write, raw, annotation, reason):
-    assert list(connectives.screen(STUDY, relations(write, raw, *annotation), balanced=True)["reason"]) == [reason]
+    assert list(screening.screen(STUDY, relations(write, raw, *annotation), balanced=True)["reason"]) == [reason]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +152,7 @@ def test_screening(write, raw, annotation, reason):
 )
 def test_slots_that_an_option_would_break_are_screened_out(write, raw, annotation, reason):
     found = relations(write, raw, *annotation)
-    assert [connectives.screen(STUDY, found, strict=strict)["reason"][0] for strict in (True, False)] == [
+    assert [screening.screen(STUDY, found, strict=strict)["reason"][0] for strict in (True, False)] == [
         reason,
         "kept",
     ]
@@ -160,18 +161,18 @@ def test_slots_that_an_option_would_break_are_screened_out(write, raw, annotatio
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=5), st.integers(1, 20), st.integers(0, 3))
 def test_no_connective_dominates_a_balanced_sample(sizes, per_sense, seed):
     pool = pd.DataFrame({"original": np.repeat(range(len(sizes)), sizes), "sense": "s", "reason": "kept"})
-    first, second, *_ = [*connectives.balance(pool, per_sense, seed)["original"].value_counts(), 0]
+    first, second, *_ = [*screening.balance(pool, per_sense, seed)["original"].value_counts(), 0]
     assert first - second <= 1
     runner_up = sorted([1, *sizes])[-2]
-    assert len(connectives.balance(pool, per_sense, seed)) == min(per_sense, np.minimum(sizes, runner_up).sum())
-    assert len(connectives.balance(pool, per_sense, seed, even=False)) == min(per_sense, sum(sizes))
+    assert len(screening.balance(pool, per_sense, seed)) == min(per_sense, np.minimum(sizes, runner_up).sum())
+    assert len(screening.balance(pool, per_sense, seed, even=False)) == min(per_sense, sum(sizes))
 
 
 def test_a_second_sense_on_a_row_of_its_own(write):
     raw = write("She sang and he played.", "c/raw/doc").read_text()
     rows = [pipe(raw, "and", "She sang", "he played", s) for s in ("Expansion.Conjunction", "Temporal.Synchronous")]
     twice = pdtb.read(write("\n".join(rows), "c/gold/doc").parents[1])
-    assert list(connectives.screen(STUDY, twice, balanced=True)["reason"]) == ["several senses"] * 2
+    assert list(screening.screen(STUDY, twice, balanced=True)["reason"]) == ["several senses"] * 2
 
 
 def test_a_discontinuous_original_after_a_byte_order_mark(write):
@@ -179,7 +180,7 @@ def test_a_discontinuous_original_after_a_byte_order_mark(write):
     found = relations(
         write, raw, "On the one hand|On the other hand", "tea is cheap", "coffee is dear", "Comparison.Contrast"
     )
-    items = connectives.to_slots(TED, connectives.screen(TED, found), context=1)
+    items = screening.to_slots(TED, screening.screen(TED, found), context=1)
     sentences = slots.candidates(TED, items).set_index("option")["sentence"]
     assert items["context"][0] == "Hello there."
     assert sentences[items["original"][0]] == raw[14:-5]
@@ -189,7 +190,7 @@ def test_a_discontinuous_original_after_a_byte_order_mark(write):
 def test_tokenised_text_gets_its_spacing_back(write):
     raw = "Ann 's \" well - made \" boat ( a ketch ) did n't sink , because it 's light , dry , and new ."
     found = relations(write, raw, "because", "boat", "it 's light", "Contingency.Cause.Reason")
-    text = connectives.to_slots(STUDY, connectives.screen(STUDY, found))["text"][0]
+    text = screening.to_slots(STUDY, screening.screen(STUDY, found))["text"][0]
     assert text == "Ann's \"well-made\" boat (a ketch) didn't sink, ___ it's light, dry, and new."
 
 

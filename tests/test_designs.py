@@ -10,10 +10,10 @@ from conftest import needs_mirror
 from pytest import approx
 from statsmodels.stats.anova import AnovaRM
 
-from inasmuch import Scorer, contrasts, downloads, ratings, stats, studies
-from inasmuch.corpora import lieder
+from inasmuch import Scorer, contrasts, stats, studies
+from inasmuch.corpora import downloads, lieder
 from inasmuch.errors import InputError
-from inasmuch.studies import factorial, regions
+from inasmuch.studies import factorial, item_ratings, regions
 
 HEAD = 'kind = "factorial"\nitems = "items.csv"\n'
 PAIRS = HEAD + 'conditions = ["good", "bad"]\n[[predictions]]\nname = "p"\nhigher = "good"\nlower = "bad"\n'
@@ -138,22 +138,26 @@ def test_models_are_compared_on_the_same_items():
 )
 def test_ratings_in_each_shape(load, setting, items):
     study, sentences = load(setting + PAIRS, items)
-    table = ratings.effects(sentences, ratings.column(study, sentences), study.predictions)
+    table = item_ratings.effects(sentences, item_ratings.column(study, sentences), study.predictions)
     assert table[["id", "rating", "people"]].to_numpy().tolist() == [["1", 3.5, 1], ["2", 0, 0]]
 
 
 def test_one_rating_for_an_item_and_ratings_that_are_not_there(load):
     study, sentences = load(PAIRS, "good,bad,rating\na,b,6\nc,d,3\n")
-    table = ratings.effects(sentences, ratings.column(study, sentences), study.predictions)
+    table = item_ratings.effects(sentences, item_ratings.column(study, sentences), study.predictions)
     assert list(table["rating"]) == [6, 3] and table["people"].isna().all()
-    assert ratings.column(study, sentences.drop(columns="rating")) is None
+    assert item_ratings.column(study, sentences.drop(columns="rating")) is None
     with pytest.raises(InputError, match=r"item 2.*`rating` is not a number \('high'\)"):
-        ratings.column(*load(PAIRS, "good,bad,rating\na,b,6\nc,d,high\n"))
+        item_ratings.column(*load(PAIRS, "good,bad,rating\na,b,6\nc,d,high\n"))
     with pytest.raises(InputError, match="names the column 'z', which the items lack"):
-        ratings.column(*load('ratings = "z"\n' + PAIRS, "good,bad\na,b\n"))
+        item_ratings.column(*load('ratings = "z"\n' + PAIRS, "good,bad\na,b\n"))
     _, sentences = load(PAIRS, "participant,id,condition,text,rating\nA,1,good,a,7\nB,1,good,a,5\nA,1,bad,b,1\n")
     assert list(sentences["rating"].astype(float)) == [6, 1]
-    assert ratings.trials(sentences)[["participant", "rating"]].to_numpy().tolist() == [["A", 7], ["B", 5], ["A", 1]]
+    assert item_ratings.trials(sentences)[["participant", "rating"]].to_numpy().tolist() == [
+        ["A", 7],
+        ["B", 5],
+        ["A", 1],
+    ]
 
 
 def test_repeating_items_within_a_frame_does_not_narrow_a_correlation():
@@ -180,7 +184,7 @@ def test_lieder_reproduces_its_published_values():
     place = pd.Series(sentences.index, sentences["text"])
     own = tokens.assign(item=tokens["item"].map(released["text"]).map(place)).dropna(subset="item")
     effects = contrasts.effects(sentences, own.astype({"item": int}), study.predictions)
-    both = effects.merge(ratings.effects(sentences, ratings.column(study, sentences), study.predictions))
+    both = effects.merge(item_ratings.effects(sentences, item_ratings.column(study, sentences), study.predictions))
     assert [len(both), both["people"].mean(), both["hit"].mean()] == approx([544, 0.919, 0.785], abs=5e-4)
     verdicts = pd.read_csv(downloads.fetch("lieder") / "results" / "base" / "base_gpt2_accuracy_ref.csv")
     correct = verdicts.set_index([verdicts["id"] + "/" + verdicts["sent_type"], "type"])["correct"]

@@ -15,9 +15,10 @@ import pytest
 import transformers
 from conftest import SMALL
 
-from inasmuch import Scorer, downloads
-from inasmuch._scoring import cache, cluster, profile, stored
+from inasmuch import Scorer
+from inasmuch._scoring import cache, cluster, profile
 from inasmuch._scoring.causal import Causal
+from inasmuch.corpora import downloads
 from inasmuch.errors import DownloadError, InasmuchWarning, ModelError
 
 TEXTS = [f"{n} ships sailed past the lighthouse before the storm broke." for n in range(160)]
@@ -119,7 +120,7 @@ def test_a_full_disk_costs_only_the_cache(tmp_path, monkeypatch, expected):
 def test_a_killed_run_resumes(tmp_path, expected, monkeypatch):
     code = (  # it stalls after saving its first pass, so the kill always finds it part of the way
         "import time; from inasmuch import Scorer; from inasmuch._scoring import cache, engine, stored\n"
-        "engine.CPU_ROW, stored.SAVE_EVERY, put = 512, 0, cache.Cache.put\n"
+        "engine.CPU_ROW, cache.SAVE_EVERY, put = 512, 0, cache.Cache.put\n"
         "cache.Cache.put = lambda *arguments: (put(*arguments), time.sleep(600))\n"
         f"Scorer({SMALL!r}, cache={str(tmp_path)!r}).tokens('', {TEXTS!r})"
     )
@@ -159,8 +160,8 @@ def test_a_second_scorer_builds_no_tokenizer(tmp_path, monkeypatch):
 
 def test_jobs_that_share_a_terminal_report_in_whole_lines(monkeypatch, capsys):
     monkeypatch.setenv("INASMUCH_PROGRESS", "lines")
-    monkeypatch.setattr(stored, "LINE_EVERY", 1e-9)
-    with stored.progress_bar(total=2000, desc="a/b", unit="text") as bar:
+    monkeypatch.setattr(cache, "LINE_EVERY", 1e-9)
+    with cache.progress_bar(total=2000, desc="a/b", unit="text") as bar:
         for _ in range(2):
             time.sleep(0.02)
             bar.update(1000)

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inasmuch import Scorer
-from inasmuch._scoring import products, rows, tree
+from inasmuch._scoring import passes, rows, tree
+from inasmuch._scoring.backend import Ask
 from inasmuch._scoring.engine import Engine
-from inasmuch._scoring.measures import Ask
 from inasmuch._scoring.tree import Request
 from inasmuch.errors import InasmuchWarning, ModelError
 
@@ -48,7 +48,7 @@ def branching():
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 @pytest.mark.parametrize("gains", [False, True])
 def test_either_library_of_products_is_exact(gains, monkeypatch):
-    monkeypatch.setattr(products, "_gains", lambda: gains)
+    monkeypatch.setattr(passes, "_gains", lambda: gains)
     engine = Scorer("openai-community/gpt2", cache=False, progress=False)._backend.engine
     assert_exact(engine, branching())
     x, weight, bias = (
@@ -67,7 +67,7 @@ def test_either_library_of_products_is_exact(gains, monkeypatch):
         lambda: linear(x, weight, x[0, :3, 0]),
         lambda: linear(x[0, :, ::2], weight[:, ::2]),
     ]
-    with products.fastest():
+    with passes.fastest():
         found = [call() for call in calls]
     torch.testing.assert_close(found, [call() for call in calls])
 

@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from inasmuch import studies
-from inasmuch._paths import shipped
+from inasmuch.environment import shipped
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import _locate, factorial, forced_choice, passages, slots
+from inasmuch.papers import forced_choice
+from inasmuch.studies import factorial, locating, passages, slots
 
 LOADERS = {studies.FactorialStudy: factorial, studies.MarkerStudy: passages, studies.SlotStudy: slots}
 
@@ -69,7 +70,7 @@ def test_edited_items_lose_the_shipped_credit(home, monkeypatch, name):
 def test_every_shipped_credit_is_tied_to_its_items():
     for study in map(studies.load, shipped("data").glob("*/*/*.toml")):
         if "model-written" in study.credit:
-            assert _locate.digest(study.items) in _locate.CREDITS[study.credit], study.path
+            assert locating.digest(study.items) in locating.CREDITS[study.credit], study.path
 
 
 def test_edited_fillers_count(home, monkeypatch):

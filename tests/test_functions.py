@@ -8,7 +8,7 @@ from conftest import needs_mirror
 from pytest import approx
 
 from inasmuch import classify, prevalence, studies
-from inasmuch.corpora import marker_uses
+from inasmuch.corpora import natural
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.studies import passages, uses
 
@@ -103,7 +103,7 @@ def test_another_marker_gets_a_sheet_before_it_has_weights(write):
 
 @needs_mirror
 def test_the_decision_against_its_labels(run):
-    labelled = marker_uses.load()
+    labelled = natural.marker_uses()
     assert all(row.text[row.offset :].lower().startswith(row.marker) for row in labelled.itertuples())
     decision = run("mining_accuracy")("decision")
     assert decision.loc[decision["measure"] == "baseline", "n"].sum() == len(labelled)

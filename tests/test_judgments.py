@@ -9,9 +9,10 @@ import pytest
 from conftest import needs_mirror
 from pytest import approx
 
-from inasmuch import aggregate, judgments, stats, studies
-from inasmuch.corpora import discogem, lau
+from inasmuch import aggregate, stats, studies
+from inasmuch.corpora import discogem, measured
 from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.studies import sentence_ratings
 
 SENTENCES = ["Nora locked the door.", "The dogs bark at night.", "Door the locked Nora.", "She are here."]
 RATINGS = [[7, 6, 7], [6, 6, 5], [1, 2, 1], [3, 2, 4]]
@@ -29,30 +30,30 @@ def run(tmp_path):
 def test_each_layout_gives_the_same_ratings(write):
     wide = pd.DataFrame(RATINGS, columns=["r1", "r2", "r3"]).assign(sentence=SENTENCES)
     lists = pd.DataFrame({"sentence": SENTENCES, "rating": [str(row) for row in RATINGS]})
-    long = judgments.read(write(LONG.to_csv(index=False)), "stimulus", "response")
+    long = sentence_ratings.read(write(LONG.to_csv(index=False)), "stimulus", "response")
     assert long.groupby("id")["rating"].agg(list).tolist() == RATINGS
-    for other in (judgments.read(wide, rating="r1, r2,r3"), judgments.read(lists)):
+    for other in (sentence_ratings.read(wide, rating="r1, r2,r3"), sentence_ratings.read(lists)):
         pd.testing.assert_frame_equal(other.drop(columns="participant"), long.drop(columns="participant"))
     means = write("sentence;rating\n" + "".join(f"{text};{n},5\n" for n, text in enumerate(SENTENCES)))
-    assert judgments.read(means)["rating"].tolist() == [0.5, 1.5, 2.5, 3.5]
+    assert sentence_ratings.read(means)["rating"].tolist() == [0.5, 1.5, 2.5, 3.5]
 
 
 def test_nothing_is_left_out_or_merged_in_silence():
     table = pd.DataFrame({"sentence": ["A.", "A.", "*B.", "C.", "D."], "rating": [1, 2, 3, 4, None]})
     with pytest.warns(InasmuchWarning) as caught:
-        read = judgments.read(table.assign(context=["Why?", "How?", "", "", ""]))
+        read = sentence_ratings.read(table.assign(context=["Why?", "How?", "", "", ""]))
     assert read["id"].nunique() == 4
     assert ["row 3: warning: the sentence starts with a judgment mark" in str(caught[1].message), len(caught)] == [1, 2]
     assert "row 5: no rating" in str(caught[0].message)
     with pytest.raises(InputError, match=r"no header row with `sentence` and `rating`.*its parameters"):
-        judgments.read(LONG)
+        sentence_ratings.read(LONG)
     with pytest.raises(InputError, match="row 2: `Response` is not a number"):
-        judgments.read(LONG.astype(str).replace({"Response": {"6": "good"}}).head(3), "Stimulus", "Response")
+        sentence_ratings.read(LONG.astype(str).replace({"Response": {"6": "good"}}).head(3), "Stimulus", "Response")
 
 
 def test_z_scores_take_out_each_participants_use_of_the_scale():
     stretched = LONG.assign(Response=LONG["Response"].where(LONG["Subject"] != "p0", 10 * LONG["Response"] + 3))
-    plain, other = (judgments.read(t, "Stimulus", "Response", participant="Subject") for t in (LONG, stretched))
+    plain, other = (sentence_ratings.read(t, "Stimulus", "Response", participant="Subject") for t in (LONG, stretched))
     assert other["rating"].tolist() == approx(plain["rating"].tolist())
     assert plain["rating"][0] == approx((7 - 4.25) / np.std([7, 6, 1, 3], ddof=1))
 
@@ -86,7 +87,7 @@ def test_acceptability_on_a_users_file(run, write, scorer):
 
 @needs_mirror
 def test_acceptability_on_laus_ratings(run, scorer):
-    given = lau.load()
+    given = measured.lau()
     assert given.groupby("setting")["id"].nunique().to_dict() == {"none": 250, "random": 250, "real": 250}
     assert given.query("id == '10037' and setting == 'none'")["rating"].mean() == approx(2.81818, abs=1e-5)
     read = run("acceptability", limit=4)
@@ -111,7 +112,7 @@ def test_discourse_senses(run, write):
     assert read("accuracy")["accuracy"][0] == approx((chosen["label"] == chosen["predicted"]).mean())
     assert read("agreement")["accuracy"].tail(2).tolist() == [0.75, 0.25]
     assert read("senses")["in the corpus"].sum() == 6505
-    assert len(discogem.load(discogem.study().functions)) == 6254
+    assert len(discogem.load(passages.study_of().functions)) == 6254
     assert read("headline").loc[0, ["value", "baseline"]].tolist() == [read("accuracy")["accuracy"][0], 0.75]
 
 

@@ -20,8 +20,8 @@ from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from pytest import approx
 
-from inasmuch import _runner
-from inasmuch._init import init
+from inasmuch._cli.commands import init
+from inasmuch._run import runner
 
 WORDS = 257  # the stand-in model has a token for each byte and one to start with, and finds them all equally likely
 
@@ -136,7 +136,7 @@ def test_init_edit_and_run_from_notebooks(lab, tmp_path):
     assert set(pd.read_csv(report.with_name("accuracy.csv"))["n"]) == {3}
     assert "your file items.csv" in report.read_text() and "model-written" not in report.read_text()
     parameters = json.loads(report.with_name("provenance.json").read_text())["parameters"]
-    assert {*parameters, "out"} == set(_runner.defaults(notebook))
+    assert {*parameters, "out"} == set(runner.defaults(notebook))
 
     finished, other = report.read_bytes(), cells(notebook, model="lab/tiny-other", out=str(report.parent))
     table_cell = next(cell for cell in other if 'results.table("accuracy"' in cell)

@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from inasmuch import _word_order, tables, word_rows
+from inasmuch import tables, word_rows
 from inasmuch._cli import main
 from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.tables import word_order
 
 WORDS, VALUES = ["Nora", "locked", "the", "door."], [12.559, 10.583, 2.411, 4.458]
 ROWS = pd.DataFrame({"item": 1, "zone": [1, 2, 3, 4], "word": WORDS})
@@ -33,7 +34,7 @@ def score(capsys, write):
 
 
 def texts(table, by="item", order=()):
-    layout = _word_order.arrange(table, "word", [by], list(order), None, "the table")
+    layout = word_order.arrange(table, "word", [by], list(order), None, "the table")
     assert list(layout.words["word"][layout.places]) == list(table["word"])
     return list(layout.words.groupby("text", sort=False)["word"].agg(tuple))
 

@@ -12,9 +12,11 @@ from conftest import needs_mirror
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inasmuch import _cli, aggregate, downloads, studies
+from inasmuch import _cli, aggregate, studies
+from inasmuch.corpora import downloads
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import _occurrences, _other_uses, _sources, markers, mining, passages
+from inasmuch.studies import markers, mining, passages
+from inasmuch.studies.mining import _other_uses, sentences, sources
 
 CONNECTIVES = [
     ("otherwise", "Take a coat. Otherwise, you will freeze.", "initial", "Take a coat.", "you will freeze."),
@@ -51,13 +53,13 @@ OTHERS = [
 
 @pytest.mark.parametrize(("marker", "text", "position", "lhs", "rhs"), CONNECTIVES)
 def test_a_connective_has_a_position_and_two_sides(marker, text, position, lhs, rhs):
-    row = _occurrences.decide([text], marker).iloc[0]
+    row = sentences.decide([text], marker).iloc[0]
     assert row[["connective", "position", "lhs", "rhs", "reason"]].tolist() == [True, position, lhs, rhs, ""]
 
 
 @pytest.mark.parametrize(("marker", "text", "reason"), OTHERS)
 def test_other_uses_say_what_they_are(marker, text, reason):
-    row = _occurrences.decide([text], marker).iloc[0]
+    row = sentences.decide([text], marker).iloc[0]
     assert row[["connective", "position", "reason"]].tolist() == [False, "", reason]
 
 
@@ -71,7 +73,7 @@ def test_other_uses_say_what_they_are(marker, text, reason):
     ],
 )
 def test_a_marker_cannot_be_moved_out_of_every_clause(text, obstacle):
-    assert _occurrences.decide([text], "otherwise").iloc[0][["position", "obstacle"]].tolist() == ["medial", obstacle]
+    assert sentences.decide([text], "otherwise").iloc[0][["position", "obstacle"]].tolist() == ["medial", obstacle]
 
 
 def command(capsysbinary, *arguments):
@@ -89,15 +91,15 @@ def test_blocks_find_what_the_whole_text_has(parts, data):
     cuts = sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=6)))
     blocks = [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
     found = [
-        (offset + one.start(), _occurrences.place(one.string, *one.span()))
-        for offset, one in _sources.matches(blocks, _occurrences.pattern("while"))
+        (offset + one.start(), sentences.place(one.string, *one.span()))
+        for offset, one in sources.matches(blocks, sentences.pattern("while"))
     ]
     whole = re.finditer(r"(?i)\bwhile\b", text)
-    assert found == [(one.start(), _occurrences.place(text, *one.span())) for one in whole]
+    assert found == [(one.start(), sentences.place(text, *one.span())) for one in whole]
 
 
 def test_memory_does_not_grow_with_a_file(write, monkeypatch):
-    monkeypatch.setattr(_sources, "BLOCK", 20_000)
+    monkeypatch.setattr(sources, "BLOCK", 20_000)
     path = write("\ufeff" + "Nothing here.\r\n" * 200_000 + "Go. Otherwise, stay.", "big.txt")
     mining.occurrences(write("Go. Otherwise, stay.", "small.txt"), "otherwise")
     tracemalloc.start()

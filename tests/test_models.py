@@ -15,7 +15,7 @@ from conftest import SMALL, tiny
 from pytest import approx
 
 from inasmuch import MaskScorer, Scorer, unigram
-from inasmuch._scoring import chat
+from inasmuch._scoring import causal
 from inasmuch._scoring.profile import Profile
 from inasmuch.errors import InasmuchWarning, InputError, ModelError
 
@@ -187,7 +187,7 @@ def test_a_local_reasoning_model_does_not_think_first(scorer):
         ("<think>", "</think>\n\n1"),
     ):
         tokenizer.chat_template = "{{ messages[0].content }} " + template
-        (request,) = chat.requests("m", tokenizer, scorer._profile, ["Which?"], ["1"])
+        (request,) = causal.chat_requests("m", tokenizer, scorer._profile, ["Which?"], ["1"])
         assert tokenizer.decode(request.ids).endswith(ending)
 
 

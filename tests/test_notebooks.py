@@ -14,8 +14,10 @@ import pytest
 from conftest import SMALL, needs_mirror
 from pytest import approx
 
-from inasmuch import _runner, classify, studies
-from inasmuch.studies import choices, factorial, forced_choice, passages, slots
+from inasmuch import classify, studies
+from inasmuch._run import runner
+from inasmuch.papers import forced_choice
+from inasmuch.studies import choices, factorial, passages, slots
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
@@ -23,7 +25,7 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_each_is_committed_clean_and_is_run_below(path):
     assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
-    assert _runner.defaults(path)["out"] == ""
+    assert runner.defaults(path)["out"] == ""
     tests = "".join(test.read_text() for test in Path(__file__).parent.glob("test_*.py"))
     ways = rf'\brun\(\s*"{path.stem}"|"notebooks" / "{path.name}"'  # through the runner, or cell by cell
     assert re.search(ways, tests) or path.stem == "tutorial"  # which runs under papermill below

@@ -6,7 +6,8 @@ from pytest import approx
 
 from inasmuch import studies
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import labelling, markers, mining, negation, passages, signals
+from inasmuch.papers import labelling
+from inasmuch.studies import markers, mining, negation, passages, signals
 
 STUDY = studies.load("otherwise", "marker")
 C, A, N, X = STUDY.functions

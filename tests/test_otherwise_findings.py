@@ -12,7 +12,8 @@ from test_otherwise import STUDY, A, C, N, X, corpus, ranking
 
 from inasmuch import studies
 from inasmuch.errors import InputError
-from inasmuch.studies import ablation, markers, mining, passages, signals
+from inasmuch.papers import ablation
+from inasmuch.studies import markers, mining, passages, signals
 
 
 @needs_mirror

@@ -17,10 +17,11 @@ from matplotlib import font_manager
 from matplotlib.text import Text
 
 import inasmuch
-from inasmuch import _formats, _latex, _methods, downloads, plots
+from inasmuch import plots
+from inasmuch.corpora import downloads
 from inasmuch.errors import InasmuchWarning
 from inasmuch.plots import _fonts, _page
-from inasmuch.results import Results
+from inasmuch.results import Results, _latex, _methods, rendering
 
 ROOT = Path(__file__).parents[1]
 TABLE = pd.DataFrame({"name": ["a", "b"], "accuracy": [0.5, 0.7], "ci_low": 0.2, "ci_high": 0.9})
@@ -100,7 +101,7 @@ def test_no_character_is_dropped():
     table = pd.DataFrame(
         {"id": [f"r{n}" for n in range(100)]} | {f"c{n}": 1000 * n + np.arange(100) for n in range(30)}
     )
-    latex = _formats.latex(table, "Big.", "big").decode()
+    latex = rendering.latex(table, "Big.", "big").decode()
     assert set(map(str, table.to_numpy().ravel())) <= set(latex.split())
     assert latex.count(r"\label") == 1 < latex.count(r"\caption")
 

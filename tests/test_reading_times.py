@@ -14,10 +14,10 @@ import statsmodels.formula.api as smf
 from conftest import needs_mirror
 from pytest import approx
 
-from inasmuch import Scorer, ngram, word_rows
-from inasmuch.corpora import ucl
+from inasmuch import Scorer, word_rows
+from inasmuch.corpora import measured
 from inasmuch.errors import InputError
-from inasmuch.studies import reading, reading_effects
+from inasmuch.studies import reading, reading_effects, trigram
 
 pytestmark = pytest.mark.filterwarnings("ignore::inasmuch.errors.InasmuchWarning")
 
@@ -38,7 +38,7 @@ def test_the_published_n400_coefficient(run):
 
 @needs_mirror
 def test_gpt2_equals_the_published_surprisals_on_words_of_one_token():
-    table = word_rows.score(ucl.load(), Scorer(bos=False, progress=False), "word", "sent_id", "context_length")
+    table = word_rows.score(measured.ucl(), Scorer(bos=False, progress=False), "word", "sent_id", "context_length")
     gaps = (table["surprisal"] - table["s_GPT2"]).abs().groupby(table["is_multitoken_GPT2"])
     assert gaps.count().tolist() == [1481, 245]
     assert gaps.max()[0] < 3e-4  # float32 rounds differently on another processor
@@ -49,7 +49,7 @@ def test_gpt2_equals_the_published_surprisals_on_words_of_one_token():
 def test_a_file_with_participants_gives_the_gain_worked_out_by_hand(run, write):
     """Two eye-tracking measures stand in for two participants, and the rows are shuffled."""
     words = reading.load("ucl", limit=8).rows["sent_id"]
-    chosen = ucl.load()[lambda table: table["sent_id"].isin(words)].rename(
+    chosen = measured.ucl()[lambda table: table["sent_id"].isin(words)].rename(
         columns={"word": "Wort", "context_length": "n"}
     )
     long = chosen.melt(["sent_id", "n", "Wort"], ["RTfirstpass", "RTgopast"], "Subject", "ms").sample(
@@ -139,7 +139,7 @@ def test_mecos_own_surprisals_give_the_published_gain_with_no_model(run):
 
 def test_the_trigram_is_witten_bell(write):
     words = pd.DataFrame({"text": [1, 1, 2], "word": ["A", "b", "zebra"]})
-    values = ngram.surprisal(words, write(". a b . a b . a c", "train.txt"))
+    values = trigram.surprisal(words, write(". a b . a b . a c", "train.txt"))
     first = 3 / 4 + 1 / 4 * 3 / 9  # "a" after ".": three times, and one type of follower
     second = 3 / 5 * 2 / 3 + 2 / 5 * (3 / 5 * 2 / 3 + 2 / 5 * 2 / 9)
     assert values[:2].tolist() == approx([-math.log(first), -math.log(second)])

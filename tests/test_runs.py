@@ -18,11 +18,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from IPython.core.interactiveshell import InteractiveShell
 
-from inasmuch import _build, _cells, _runner, plots
-from inasmuch._paths import listed
+from inasmuch import plots
+from inasmuch._run import make, runner
+from inasmuch.environment import listed
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.provenance import Source
-from inasmuch.results import Results
+from inasmuch.results import Results, _cells
 
 ROOT = Path(__file__).parents[1]
 TABLE = pd.DataFrame({"name": ["a"], "accuracy": [0.5]})
@@ -206,11 +207,11 @@ def test_publishing_keeps_the_users_files_too(tmp_path, write):
     results.items("sentences", TABLE)
     results.finish()
     write("mine", "figures/notes.txt")
-    _build.publish(tmp_path / "run", tmp_path / "figures")
+    make.publish(tmp_path / "run", tmp_path / "figures")
     assert names(tmp_path / "figures") == {"accuracy.csv", "accuracy.tex", "notes.txt"}
     write("polished", "figures/accuracy.tex")
     with pytest.raises(InputError, match="was edited"):
-        _build.publish(tmp_path / "run", tmp_path / "figures")
+        make.publish(tmp_path / "run", tmp_path / "figures")
 
 
 def test_results_change_nothing_global(tmp_path):
@@ -276,7 +277,7 @@ def test_running_all_cells_a_second_time_is_never_refused(path):
         namespace["_ih"].append(source)
         watch = _cells.Watch(namespace, watch) if "Results.for_notebook" in source else watch
         written = {name for statement in _cells._statements(source) for name in _cells._names(statement)[1]}
-        namespace |= _runner.defaults(path) if source == sources[0] else {name: object() for name in written}
+        namespace |= runner.defaults(path) if source == sources[0] else {name: object() for name in written}
         if watch and "results." in source:
             watch.check()
             checked += 1
@@ -299,12 +300,12 @@ def test_a_saved_notebook_runs_again_on_the_same_files(tmp_path, write, monkeypa
     out = tmp_path / "a{b} 'c'\\d"
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("INASMUCH_TEXT", "items")
-    _runner.run(str(notebook), {"items": "it's é.csv"}, Path(out.name))
-    assert _runner.defaults(out / "n.ipynb", "injected-parameters")["out"] == str(out)
+    runner.run(str(notebook), {"items": "it's é.csv"}, Path(out.name))
+    assert runner.defaults(out / "n.ipynb", "injected-parameters")["out"] == str(out)
     monkeypatch.chdir(out)
     monkeypatch.delenv("INASMUCH_TEXT")
     debugged = write("my notes on a failure", "again/n.failed.ipynb")
-    _runner.run("n.ipynb", {}, tmp_path / "again")
+    runner.run("n.ipynb", {}, tmp_path / "again")
     assert (tmp_path / "again" / "a.txt").read_text() == "my items"
     assert debugged.read_text() == "my notes on a failure"
 

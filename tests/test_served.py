@@ -9,8 +9,9 @@ import torch
 from conftest import SMALL
 from pytest import approx
 
-from inasmuch import Scorer, prompting
+from inasmuch import Scorer
 from inasmuch.errors import InasmuchWarning, InputError, ModelError
+from inasmuch.papers import prompting
 
 TRIALS = pd.DataFrame({"sentence_1": ["Dogs bark."], "sentence_2": ["Dogs barks."]})
 

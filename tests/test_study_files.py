@@ -10,7 +10,7 @@ from pytest import approx
 from inasmuch import contrasts, studies
 from inasmuch.contrasts import Prediction
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import _settings, factorial, markers, passages
+from inasmuch.studies import factorial, markers, passages, settings
 
 PAIRS = (
     'kind = "factorial"\nitems = "items.csv"\nconditions = ["good", "bad"]\n[[predictions]]\nname = "p"\nhigher '
@@ -104,13 +104,13 @@ VALUES = st.recursive(
 )
 
 
-@given(st.sampled_from([_settings.Factorial, _settings.Marker, _settings.Slot]), VALUES)
+@given(st.sampled_from([settings.Factorial, settings.Marker, settings.Slot]), VALUES)
 def test_any_value_of_any_setting_is_read_or_named(model, value):
-    sound = {"kind": "", "items": "a"} | ({"adverbial": "a", "markers": {}} if model is _settings.Marker else {})
+    sound = {"kind": "", "items": "a"} | ({"adverbial": "a", "markers": {}} if model is settings.Marker else {})
     for key in model.model_fields:
         try:
-            _settings.validated(model, sound | {key: value})
-        except _settings.Mistake as mistake:
+            settings.validated(model, sound | {key: value})
+        except settings.Mistake as mistake:
             assert key in str(mistake) and "Input should" not in str(mistake)
 
 

@@ -16,8 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from inasmuch import _formulas, contrasts, studies
-from inasmuch.corpora import blimp, syntaxgym
+from inasmuch import contrasts, studies
+from inasmuch.contrasts import formulas
+from inasmuch.corpora import suites
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.studies import factorial
 
@@ -25,7 +26,7 @@ VALUES = {("r", "a"): 1.0, ("r", "b"): 2.0, ("r", "c"): 4.0, ("r", "d"): 8.0}
 
 
 def parse(text):
-    return _formulas.parse(re.sub(r"@(\w)", r"(1;%\1%)", text), {"1": "r"}, list("abcd"))
+    return formulas.parse(re.sub(r"@(\w)", r"(1;%\1%)", text), {"1": "r"}, list("abcd"))
 
 
 @pytest.mark.parametrize(
@@ -163,7 +164,7 @@ def test_a_faulty_suite_is_named(write, change, message):
 @pytest.mark.filterwarnings("ignore:.*mvrr")  # one of its items has the same text twice
 def test_all_34_suites_agree_with_a_plain_reading_of_their_formulas():
     """The formulas are rewritten as Python here only, to have a reading that shares nothing with the parser."""
-    paths = syntaxgym.files()
+    paths = suites.syntaxgym()
     assert len(paths) == 34
     for path in paths:
         raw, expected = json.loads(path.read_text()), []
@@ -214,8 +215,8 @@ def test_a_blimp_file_is_judged_by_whole_sentences(write, scorer):
 
 @needs_mirror
 def test_every_paradigm_of_blimp_has_its_human_agreement():
-    study = studies.load(blimp.archive())
-    people = blimp.agreement().set_index("paradigm")["people"][[p.name for p in study.predictions]]
+    study = studies.load(suites.blimp())
+    people = suites.blimp_agreement().set_index("paradigm")["people"][[p.name for p in study.predictions]]
     assert (len(people), len(study.suite.table)) == (67, 134_000)
     assert people.mean() == approx(0.886, abs=5e-4)
 

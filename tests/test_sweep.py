@@ -17,10 +17,10 @@ from conftest import GROUPED, SMALL, tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inasmuch import Scorer, _build, _cli
-from inasmuch._paths import listed, shipped
+from inasmuch import Scorer, _cli
+from inasmuch._run import make, plan, running
 from inasmuch._scoring import spare
-from inasmuch._sweep import plan, running
+from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError
 
 ROOT = Path(__file__).parents[1]
@@ -29,7 +29,7 @@ MAKE |= {"DTYPE": "float32", "LABELLED": "", "JOBS": "0"}
 
 
 def planned(**settings):
-    runs = plan.read(shipped("data", "studies", "runs.toml"), _build.variables(MAKE | settings), Path.cwd())
+    runs = plan.read(shipped("data", "studies", "runs.toml"), make.variables(MAKE | settings), Path.cwd())
     return {run.folder: run for run in runs}
 
 

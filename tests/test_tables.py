@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inasmuch import _checks, _files, plots, tables
+from inasmuch import plots, tables
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.results import Results
+from inasmuch.tables import checks, formats
 
 ROWS = [["007", "NA"], ["2", "None"], ["3", 'The café; "it’s fine", she said.']]
 
@@ -158,7 +159,7 @@ def test_quotes_settles_both_readings(write):
 
 
 def test_the_row_limit_counts_items(write, monkeypatch):
-    monkeypatch.setattr(_files, "MAX_ROWS", 100)
+    monkeypatch.setattr(formats, "MAX_ROWS", 100)
     assert len(read(write("text\n" + "a\n\n" * 100))) == 100
     with pytest.raises(InputError, match="more than 100 rows"):
         read(write("text\n" + "a\n" * 101))
@@ -166,7 +167,7 @@ def test_the_row_limit_counts_items(write, monkeypatch):
 
 def test_numbers_as_people_write_them():
     def numbers(*cells):
-        return _checks.numbers(pd.DataFrame({"rt": cells}), "rt").fillna(-1).tolist()
+        return checks.numbers(pd.DataFrame({"rt": cells}), "rt").fillna(-1).tolist()
 
     assert numbers("312,5", " 7 ", "NA", "", "#N/A", "−2", "1,250") == [312.5, 7, -1, -1, -1, -2, 1.25]
     for cells, message in [(("1,250", "980"), "thousands"), (("3", "fast"), "row 1: `rt` is not a number")]:
@@ -222,7 +223,7 @@ def test_a_sheet_can_be_named_and_a_huge_file_is_refused(write):
     path = write(workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), "a.xlsx")
     assert list(read(f"{path}#b")["text"]) == ["y"]
     with path.open("wb") as file:
-        file.truncate(_files.MAX_BYTES + 1)
+        file.truncate(formats.MAX_BYTES + 1)
     with pytest.raises(InputError, match="larger than 200 MB"):
         read(path)
 

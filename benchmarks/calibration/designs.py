@@ -8,10 +8,11 @@ import scipy.stats
 
 from calibration import MIXED_SETS, Case, Outcomes, excludes, tested
 from inasmuch import contrasts, stats
-from inasmuch._formulas import parse
+from inasmuch.contrasts.formulas import parse
+from inasmuch.prose import Language
 from inasmuch.provenance import Source
 from inasmuch.studies import regions
-from inasmuch.studies.definition import FactorialStudy, Language
+from inasmuch.studies.definition import FactorialStudy
 
 EVEN, UNEVEN = [1] * 24, [20, 20] + [2] * 8
 _CROSSED = {"a": ["1", "2"], "b": ["1", "2"]}

@@ -8,18 +8,23 @@
 
 from typing import TYPE_CHECKING
 
-from inasmuch._names import offered
+import lazy_loader
 
 if TYPE_CHECKING:
     from inasmuch.classifier import classify
-    from inasmuch.generation import rank_connectives
-    from inasmuch.masked import MaskScorer
+    from inasmuch.infilling import MaskScorer
+    from inasmuch.studies.slots import rank_connectives
     from inasmuch.surprisal import Scorer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["MaskScorer", "Scorer", "classify", "rank_connectives"]
 
 # Imported on first use, since `--help` needs none of them.
-__getattr__, __dir__ = offered(
-    __name__, MaskScorer="masked", Scorer="surprisal", classify="classifier", rank_connectives="generation"
-)
+_MODULES = "aggregate contrasts errors plots pmi prevalence results stats studies surprisal tables word_rows words"
+_NAMES = {
+    "classifier": ["classify"],
+    "infilling": ["MaskScorer"],
+    "studies.slots": ["rank_connectives"],
+    "surprisal": ["Scorer"],
+}
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, _MODULES.split(), _NAMES)

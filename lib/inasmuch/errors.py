@@ -2,6 +2,11 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
+
+_WARNED: dict[Any, Any] = {}  # so that a message is shown once
+
+__all__ = ["DownloadError", "InasmuchError", "InasmuchWarning", "InputError", "ModelError"]
 
 
 class InasmuchError(Exception):
@@ -29,16 +34,11 @@ class InasmuchWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Issue an `InasmuchWarning`. It is printed as its message alone, without a line of our source beside it."""
-    usual = warnings.formatwarning
-    warnings.formatwarning = lambda text, *_, **__: f"Warning: {text}\n"
-    try:
-        warnings.warn(message, InasmuchWarning, stacklevel=3)
-    finally:
-        warnings.formatwarning = usual
+    """Issue an `InasmuchWarning`, with no line of our source beside it."""
+    warnings.warn_explicit(message, InasmuchWarning, "inasmuch", 0, module="inasmuch", registry=_WARNED)
 
 
-def some(values: Iterable[object], most: int = 5) -> str:
+def some(values: Iterable[object], most: int = 5, between: str = ", ") -> str:
     """List the first few values and count the rest."""
     names = [str(value) for value in values]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return between.join(names[:most]) + (f"{between.lstrip(',')}and {len(names) - most} more" if names[most:] else "")

@@ -12,6 +12,8 @@ from scipy.stats import hypergeom
 from inasmuch import stats
 from inasmuch.errors import InputError, some
 
+__all__ = ["pmi"]
+
 
 def pmi(features: pd.DataFrame, labels: pd.Series, more_than: int = 15) -> pd.DataFrame:
     """Score every feature that occurs in more than `more_than` passages against every label.
@@ -20,6 +22,9 @@ def pmi(features: pd.DataFrame, labels: pd.Series, more_than: int = 15) -> pd.Da
     lists every passage, also those with no feature. Returns `feature`, `label`, `both` (passages with both),
     `with_feature`, `with_label`, `pmi` (missing when `both` is 0), `p` (Fisher's exact test, one-sided: more often
     together than by chance) and `p_adjusted` (Benjamini-Hochberg, over all the rows), highest PMI first.
+
+    >>> pmi(pd.DataFrame({"id": [0, 1], "feature": "must"}), pd.Series(list("aabb")), 1)["pmi"].round(2).tolist()
+    [0.69, nan]
     """
     present = features[["id", "feature"]].dropna().drop_duplicates()
     if unknown := sorted(set(present["id"]) - set(labels.dropna().index)):

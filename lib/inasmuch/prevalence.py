@@ -11,6 +11,7 @@ import pandas as pd
 
 from inasmuch.errors import InputError, some
 
+__all__ = ["shares"]
 _DRAWS, _STEPS = 1000, 150
 
 
@@ -21,13 +22,16 @@ def shares(
     by: Sequence[str] = (),
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Per `by` and `function`: the `count` of `n` rows so `predicted`, that `share`, and an `estimate` of the true one.
+    """How common each of the `classes` is in each group `by` of a `table` with a classifier's answers in `predicted`.
 
-    `confusion[true][predicted]` counts held-out passages. The estimate is a posterior mean, and `ci_low` to `ci_high`
-    a central 95% interval, under Jeffreys' prior on the shares. Each draw takes its error rates from a Dirichlet on the
-    held-out counts, so the interval covers the sample, the errors and how well they are known. It assumes independent
-    rows, and the same error rates in every group. With no `confusion`, it covers the sample alone. Rows with no
-    `predicted` are not counted.
+    Returns `function`, the `count` of `n` rows with that answer, that `share`, and an `estimate` of the true one.
+    `confusion` counts held-out passages, by true class and then by answer. The estimate is a posterior mean under
+    Jeffreys' prior, drawn with this `seed`. Its 95% interval, `ci_low` to `ci_high`, covers the sample, the errors and
+    how well they are known; with no `confusion`, the sample alone. It assumes independent rows, and the same error
+    rates in every group. Rows with no answer are not counted.
+
+    >>> shares(pd.DataFrame({"predicted": list("aaab")}), ["a", "b"])["share"].tolist()
+    [0.75, 0.25]
     """
     classes, table = list(classes), table.dropna(subset="predicted")
     if unknown := sorted({*table["predicted"], *(confusion or ())} - set(classes)):
@@ -40,7 +44,7 @@ def shares(
         held_out = np.array([[confusion.get(true, {}).get(answer, 0) for answer in classes] for true in classes])
         errors = np.stack([random.dirichlet(row + 1 / size, _DRAWS) for row in held_out], axis=1)
     rows = []
-    for keys, group in table.groupby(list(by), dropna=False) if by else [((), table)] * (len(table) > 0):
+    for (_, *keys), group in table.groupby([np.zeros(len(table)), *by], dropna=False):
         counts = group["predicted"].value_counts().reindex(classes, fill_value=0).to_numpy()
         draws = _posterior(counts, errors, random)
         low, high = np.quantile(draws, [0.025, 0.975], axis=0)

@@ -4,6 +4,7 @@ Every loader takes `record`, a function that it calls with the `Source` of what 
 `results.record`, so the source goes from the reader to the run's record whatever is then done to the table.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -20,6 +21,13 @@ class Source:
     credit: str
     ours: bool = False
 
+    @classmethod
+    def of(cls, name: object, content: str | bytes, credit: str) -> "Source":
+        """The source that has this content."""
+        return cls(
+            str(name), hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest(), credit
+        )
+
 
 Record: TypeAlias = Callable[[Source], object] | None
 
@@ -28,5 +36,4 @@ def delivered(table: pd.DataFrame, source: Source, record: Record) -> pd.DataFra
     """The last step of a loader: report the table's source, and return the table."""
     if record:
         record(source)
-    table.attrs["source"] = source  # for programs that call `results.record(table)`; the library never relies on it
     return table

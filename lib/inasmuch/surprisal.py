@@ -16,17 +16,15 @@ import pandas as pd
 
 from inasmuch import parsing
 from inasmuch import words as _words
-from inasmuch._paths import listed
-from inasmuch._scoring import chat, correction, layout, predicting, texts
-from inasmuch._scoring.backend import Text
-from inasmuch._scoring.checkpoint import setting
-from inasmuch._scoring.measures import UNITS as UNITS
-from inasmuch._scoring.measures import Ask, scale
+from inasmuch._scoring import causal, predicting, texts
+from inasmuch._scoring.backend import Ask, Text, scale
+from inasmuch._scoring.cache import resolve
 from inasmuch._scoring.opening import open_model
-from inasmuch._scoring.stored import resolve
 from inasmuch._scoring.texts import Texts
-from inasmuch.errors import InputError, some, warn
+from inasmuch.environment import listed, setting
+from inasmuch.errors import InputError, warn
 
+__all__ = ["scorers"]
 _PLAIN_ENGLISH = "It was a good day, and they went back to the house."
 
 
@@ -35,12 +33,14 @@ class Scorer:
 
     `model` is a Hugging Face name, a folder, or a model object with its `tokenizer`. With `endpoint`, it is the name
     under which an OpenAI-compatible server has it. A masked model gives pseudo-log-likelihoods, by `pll`:
-    "within_word_l2r" (the default) or "original". Weights load when the first text is missing from the cache.
+    "within_word_l2r" (the default) or "original". `revision` is a branch, tag or commit. Weights load when the first
+    text is missing from the cache, and `progress` shows a bar for long calls.
 
     `bos` is True (the token that opens a document), False (a text's first token has no score) or a token.
     `prefix_space` puts a space before a text's first word. `cache` is True (the user's cache folder), a folder, or
     False; a model object is never cached, since it can change. `dtype` is float32 whatever the checkpoint's type,
-    unless you ask for less. `scheduler` is the address of a Dask scheduler.
+    unless you ask for less. `device` is the best one present unless you name it, and a `device_map` of "auto" spreads
+    the model over several. `scheduler` is the address of a Dask scheduler.
 
     `device`, `dtype`, `device_map`, `scheduler`, `pll`, `prefix_space`, `endpoint` and `tokenizer` default to the
     variables INASMUCH_DEVICE and so on, which is how they reach a notebook.
@@ -73,8 +73,9 @@ class Scorer:
         if spaced not in ("true", "1", "false", "0"):
             raise InputError(f"prefix_space is {spaced!r}. Use True or False.")
         hardware = {"device": device, "dtype": dtype, "device_map": device_map, "scheduler": scheduler}
-        hardware = {name: setting(name, value or None) for name, value in hardware.items()}
-        self._model = open_model(model, revision, tokenizer, setting("endpoint", endpoint), bos, pll, cache, **hardware)
+        settings = {name: setting(name, value or None) for name, value in hardware.items()}
+        settings |= {"tokenizer": setting("tokenizer", tokenizer), "endpoint": setting("endpoint", endpoint)}
+        self._model = open_model(model, revision, bos, pll, cache, **settings)
         self.name, self._backend, self._profile = self._model.name, self._model.backend, self._model.profile
         self._prefix_space, self._progress, self._trusted = spaced in ("true", "1"), progress, False
 
@@ -100,16 +101,17 @@ class Scorer:
         measures: Iterable[str] | str = (),
         temperature: float = 1.0,
     ) -> pd.DataFrame:
-        """The token table: a row for each token of each continuation.
+        """The token table: a row for each token of each of the `continuations`, given its one of the `contexts`.
 
         Columns: `item` (position in the input), `token` (the text that it covers), `start` and `end` (offsets into the
         continuation), `surprisal` and `spans_join` (the token starts in the context). `measures` adds `entropy` (of
         the distribution that the token is predicted from), `rank` (1 plus the number of more probable tokens) and
-        `context_tokens` (how many tokens before it the model saw). Logits are divided by `temperature` first. With
-        `windows=True`, texts past the model's window are scored in overlapping ones,
-        and `windows` counts them for the item.
+        `context_tokens` (how many tokens before it the model saw). Logits are divided by `temperature` first, and
+        `unit` is "nats" or "bits". With `windows`, texts past the model's window are scored in overlapping ones, and a
+        column of that name counts them.
 
-        A single string on either side is used for every item. `names` are what messages call the items.
+        A single string on either side is used for every item. `separator` joins the two sides, unless there is
+        whitespace between them already. `names` are what messages call the items.
 
         >>> Scorer("distilbert/distilgpt2").tokens("Nora locked the", "door", measures=["rank"])["rank"].tolist()
         [1.0]
@@ -135,9 +137,11 @@ class Scorer:
     ) -> pd.DataFrame:
         """A row for each word of each continuation: `item`, `word`, `start`, `end`, `surprisal`, `shares_token`.
 
-        `inasmuch.words.from_tokens` describes `segmentation`, `parser` and `tags`, and `tokens` the other arguments. A
-        word's entropy and rank are those of its first token. `corrected` charges a word's surprisal for the space
-        after it and not the space before (Pimentel and Meister 2024).
+        `contexts`, `continuations`, `separator`, `windows`, `unit`, `names`, `measures` and `temperature` are as in
+        `tokens`. A word's entropy and rank are those of its first token. Words are those of the spaCy pipeline or
+        language code `parser`, or your `segmentation`: per item, a list or a string with spaces. `tags` adds `lemma`,
+        `pos`, `tag` and `dep`. `corrected` charges a word's surprisal for the space after it and not the space before
+        (Pimentel and Meister 2024).
 
         >>> Scorer("distilbert/distilgpt2").words("", "Nora left.", segmentation=["Nora left."])["word"].tolist()
         ['Nora', 'left.']
@@ -149,11 +153,11 @@ class Scorer:
             ask = replace(ask, boundary_ids=self._profile.boundary_ids)
         items = texts.join(contexts, continuations, separator, names, self._adds_space)
         own = [item.text[item.origin :] for item in items]
-        spans = _words._locate(own, [item.name for item in items], segmentation, parser)
+        spans = _words.locate(own, [item.name for item in items], segmentation, parser)
         in_context = [span + item.origin for item, span in zip(items, spans, strict=True)]
         labels = parsing.tag_spans([item.text for item in items], in_context, parser) if tags else None
         tokens = self._tokens(items, ask, windows, unit)
-        table = _words._grouped(tokens, pd.Series(own, dtype=object), spans)
+        table = _words.grouped(tokens, pd.Series(own, dtype=object), spans)
         table = table if labels is None else table.join(labels)
         return table.assign(windows=table["item"].map(tokens.groupby("item")["windows"].first())) if windows else table
 
@@ -166,10 +170,11 @@ class Scorer:
         temperature: float = 1.0,
         names: Iterable[object] | None = None,
     ) -> pd.DataFrame:
-        """The `k` likeliest tokens after each context: `item`, `rank`, `token` and `probability`.
+        """The `k` likeliest tokens after each of the `contexts`: `item`, `rank`, `token` and `probability`.
 
-        With `words=True` they are whole words, in `word`. A word's probability is that of its tokens times that of the
-        word ending there. For a masked model, mark the gap in the context with `___`.
+        With `words` they are whole words, in `word`. A word's probability is that of its tokens times that of the
+        word ending there. For a masked model, mark the gap in the context with `___`. Logits are divided by
+        `temperature` first, and `names` are what messages call the items.
 
         >>> Scorer("distilbert/distilgpt2").predict("Nora locked the", k=1, words=True)["word"].tolist()
         ['door']
@@ -179,10 +184,9 @@ class Scorer:
         ask, profile = Ask.of((), temperature), self._profile
         labels, (given,) = texts.aligned(names, context=contexts)
         gaps = [predicting.gap(profile, *pair, self._adds_space) for pair in zip(labels, given, strict=True)]
-        room = (self._backend.room or math.inf) - predicting.LONGEST_WORD * words
-        if long := [label for label, gap in zip(labels, gaps, strict=True) if len(gap.ids) > room]:
-            raise InputError(f"{some(long)}: longer than the model's window of {profile.window:,} tokens. Shorten it.")
         for label, gap in zip(labels, gaps, strict=True):
+            if len(gap.ids) > (self._backend.room or math.inf) - predicting.LONGEST_WORD * words:
+                raise InputError(f"{label}: longer than the model's window of {profile.window:,} tokens. Shorten it.")
             profile.check(label, gap.ids)
             if not self._backend.jobs(gap):
                 raise InputError(f"{label}: with bos=False, nothing predicts the first token. Give a context.")
@@ -197,8 +201,12 @@ class Scorer:
         return pd.DataFrame(rows, columns=["item", "rank", "word" if words else "token", "probability"])
 
     def replies(self, prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
-        """The surprisal of each reply (columns) as the opening of a chat model's answer to each prompt (rows)."""
-        requests = chat.requests(self.name, self.tokenizer, self._profile, prompts, replies)
+        """The surprisal of each of the `replies` (columns) as a chat model's opening answer to the `prompts` (rows).
+
+        >>> Scorer("HuggingFaceTB/SmolLM2-135M-Instruct").replies(["Is ice cold?"], ["Yes", "No"]).argmin().item()
+        0
+        """
+        requests = causal.chat_requests(self.name, self.tokenizer, self._profile, prompts, replies)
         found = self._resolve(requests, Ask())
         totals = [found[request]["surprisal"].sum() for request in requests]
         return np.array(totals, float).reshape(len(prompts), len(replies))
@@ -219,16 +227,16 @@ class Scorer:
         factor, then = scale(unit), ask.boundary_ids[-1:].tolist()  # any token: only the boundary before it is used
         encoded = texts.encode(self._profile, self._backend, items, then, windows)
         found = self._resolve((job for item in encoded for job in item.jobs), ask)
-        values = [layout.gathered(item, found, ask.record, len(then)) for item in encoded]
+        values = [texts.gathered(item, found, ask.record, len(then)) for item in encoded]
         spans = [item.spans for item in encoded]
         if "boundary" in ask.measures:
-            opening = correction.opening(self._profile, self._backend, self._at, ask)
-            values = [correction.apply(*each, opening) for each in zip(items, spans, values, strict=True)]
-        table = layout.token_table(items, spans, values, ask.record, factor)
+            opening = predicting.opening_correction(self._profile, self._backend, self._at, ask)
+            values = [predicting.corrected(*each, opening) for each in zip(items, spans, values, strict=True)]
+        table = texts.token_table(items, spans, values, ask.record, factor)
         crossing = [bool(item.text[span[0, 0] : item.origin].strip()) for item, span in zip(items, spans, strict=True)]
         table["spans_join"] = np.array(crossing, bool)[table["item"]] & ~table["item"].duplicated()
         if ask.context:
-            counts = (layout.context_tokens(item, found, len(self._backend.start), len(then)) for item in encoded)
+            counts = (texts.context_tokens(item, found, len(self._backend.start), len(then)) for item in encoded)
             table["context_tokens"] = np.concatenate([np.empty(0, int), *counts])
         if windows:
             table["windows"] = np.array([len(item.jobs) for item in encoded], int)[table["item"]]
@@ -251,9 +259,12 @@ class Scorer:
 
 
 def scorers(models: str, **options: Any) -> Iterator[tuple[str, Scorer]]:
-    """A distinct name and a Scorer for each of the models in a string, separated by spaces.
+    """A distinct name and a Scorer for each of the `models` in a string, separated by spaces. `options` go to each.
 
     All are checked before the first is used, and each can be freed once the next is taken.
+
+    >>> [name for name, scorer in scorers("distilbert/distilgpt2", bos=False)]
+    ['distilbert/distilgpt2']
     """
     waiting = [Scorer(name, **options) for name in listed(models)]
     if not waiting:

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from inasmuch import _files, tables
+from inasmuch import tables
 from inasmuch.errors import InputError
+from inasmuch.tables import formats
 
 UNKNOWN = 1e-9  # a tenth of the rarest frequency in wordfreq's large lists
 PUNCTUATION = 0.04  # about the share of the comma, and of the full stop, among the tokens of web text
@@ -79,7 +80,7 @@ class TokenCounts:
         for file in map(Path, files):
             try:
                 if file.suffix == ".json":
-                    pairs = json.loads(_files.decode(_files.read_bytes(file), file)).items()
+                    pairs = json.loads(formats.decode(formats.read_bytes(file), file)).items()
                 else:
                     pairs = tables.read(file, ["token", "count"])[["token", "count"]].itertuples(index=False)
                 for token, count in pairs:

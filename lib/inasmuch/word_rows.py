@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from inasmuch import _word_order, tables, unigram
-from inasmuch._columns import beside, names
+from inasmuch import prose, tables, unigram
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Record
+from inasmuch.tables import word_order
+from inasmuch.tables.columns import beside, names
 
 if TYPE_CHECKING:
     from inasmuch.surprisal import Scorer
 
+__all__ = ["describe", "score"]
 _PREDICTORS = ("length", "zipf", "position", "context_tokens")
-_ATTACHED = re.compile(r"[,.;:!?…)\]}”]+|n['’]t|['’](?:s|d|m|ll|re|ve)", re.IGNORECASE)
 _EDGES = re.compile(r"^[\W_]+|(?<=[^\W_])[^\w\u0300-\u1dff]+$")  # the range keeps combining marks
 
 
@@ -39,16 +40,17 @@ def score(
     record: Record = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """The rows of a file or a DataFrame, in their order, with each word's `surprisal` given its text's earlier words.
+    """The rows of a `table`, in their order, with each `word`'s surprisal under the `scorer`, given the earlier words.
 
-    `by` names the columns that tell the texts apart, and `order` those that number a text's words; without it the
-    rows must be in reading order. `context` names a column of text that is read before the first word. A row with only
-    closing punctuation or a clitic ("n't") follows its word with no space, unless `spaced`. A text past the model's
-    window is scored in overlapping windows. `options` are those of `Scorer.words`.
+    The table is a file or a DataFrame. `by` names the columns that tell the texts apart, and `order` those that number
+    a text's words; without it the rows must be in reading order. `context` names a column of text that is read before
+    the first word. Words are joined as writers join them, with no space before a comma or "n't", unless `spaced`. A
+    text past the model's window is scored in overlapping windows. `options` are those of `Scorer.words`, and `record`
+    is as in `tables.read`.
 
     `add` takes any of `length` (characters, without the punctuation round the word), `zipf` (its Zipf frequency in
     `language`, from wordfreq; 0 if unknown), `position` (from 1) and `context_tokens` (how many the model saw before
-    it). `previous=2` adds `surprisal_prev1`, `surprisal_prev2` and the like, which are missing at a text's start.
+    it). A `previous` of 2 adds `surprisal_prev1`, `surprisal_prev2` and the like, which are missing at a text's start.
     A column of yours that has one of these names is kept as `input_NAME`.
 
     >>> from inasmuch import Scorer
@@ -62,12 +64,16 @@ def score(
         source, table = str(table), tables.read(table, wanted, numeric=order, record=record)
     elif missing := [column for column in wanted if column not in table]:
         raise InputError(f"The table has no column {some(missing)}. It has {some(table.columns, 20)}.")
-    layout = _word_order.arrange(table, word, by, order, context, source)
-    return beside(table, _scored(layout, scorer, add, previous, language, spaced, **options))
+    layout = word_order.arrange(table, word, by, order, context, source)
+    return beside(table, scored(layout, scorer, add, previous, language, spaced, **options))
 
 
 def describe(words: pd.Series, language: str = "en") -> pd.DataFrame:
-    """Each word's `length` and `zipf`, as `score` adds them. No model is needed."""
+    """The `length` and `zipf` frequency in `language` of each of the `words`, as `score` adds them, with no model.
+
+    >>> describe(pd.Series(["door."]))["length"].tolist()
+    [4]
+    """
     bare = _bare(words)
     return pd.DataFrame({"length": bare.map(len), "zipf": np.where(bare == "", np.nan, unigram.zipf(bare, language))})
 
@@ -76,8 +82,8 @@ def _bare(words: pd.Series) -> pd.Series:
     return words.astype(object).map(lambda word: _EDGES.sub("", word))
 
 
-def _scored(
-    layout: _word_order.Layout,
+def scored(
+    layout: word_order.Layout,
     scorer: "Scorer",
     add: Sequence[str] = (),
     previous: int = 0,
@@ -93,8 +99,9 @@ def _scored(
     words = layout.words["word"]
     own = dict(describe(words, language)) if "zipf" in add else {"length": _bare(words).map(len)}
     texts = layout.words.groupby("text", sort=False).agg(words=("word", tuple), context=("context", "first"))
-    joined = _joined(list(texts["words"]), options.get("separator", " "), spaced)
-    options = {"windows": True, "names": [name or "the text" for name in texts.index]} | options
+    separator = options.get("separator", " ")
+    joined = [separator.join(text) if spaced else "".join(prose.spaced(text, separator)) for text in texts["words"]]
+    options = {"windows": True, "names": [name or "the text" for name in texts.index], **options}
     options["measures"] = [*names(options.get("measures")), *{"context_tokens"}.intersection(add)]
     scores = scorer.words(texts["context"], joined, segmentation=texts["words"], **options)
     own["position"] = scores.groupby("item").cumcount() + 1
@@ -111,12 +118,3 @@ def _scored(
         earlier = scores.groupby("item")[lagged].shift(back)
         scores = scores.join(earlier.add_suffix(f"_prev{back}"))
     return scores.drop(columns=["item", "word", "start", "end"]).iloc[layout.places]
-
-
-def _joined(texts: list[tuple[str, ...]], separator: str, spaced: bool) -> list[str]:
-    attached = {word for text in texts for word in text[1:] if not spaced and _ATTACHED.fullmatch(word)}
-    if attached and separator:
-        warn(f"Rows with only {some(map(repr, sorted(attached)))} follow their word with no space. --spaced keeps one.")
-    if separator and np.mean([bool(re.match("[\u0e00-\u0e7f\u3040-\u9fff]", text[0])) for text in texts]) > 0.5:
-        warn("The words are joined by spaces, which this script does without. Give --separator '' (separator='').")
-    return [text[0] + "".join(word if word in attached else separator + word for word in text[1:]) for text in texts]

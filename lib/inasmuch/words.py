@@ -14,6 +14,7 @@ import pandas as pd
 from inasmuch import parsing
 from inasmuch.errors import InputError, some
 
+__all__ = ["from_tokens"]
 _OF_FIRST_TOKEN = ("entropy", "rank", "context_tokens")
 
 
@@ -25,9 +26,9 @@ def from_tokens(
     parser: str = parsing.ENGLISH,
     tags: bool = False,
 ) -> pd.DataFrame:
-    """A row for each word: `item`, `word`, `start`, `end`, the table's measures and `shares_token`.
+    """A row for each word: `item`, `word`, `start`, `end`, the measures of `tokens` and `shares_token`.
 
-    `texts[item]` is the text that the offsets point into. Words are those of the spaCy pipeline or language code
+    `texts` has, by item, what the offsets point into. Words are those of the spaCy pipeline or language code
     `parser`, or your `segmentation`: per text, a list of words or a string with spaces between them. A token that
     covers several words counts towards the first; all of them have `shares_token`, and one with no token of its own
     has no value. Whitespace after the last word counts towards none. `tags` adds `lemma`, `pos`, `tag` and `dep`.
@@ -41,12 +42,12 @@ def from_tokens(
         raise InputError(f"The token table has no `{missing[0]}`. It needs `item`, `start`, `end` and a measure.")
     if stray := sorted(set(tokens["item"]) - set(texts.index)):
         raise InputError(f"There is no text for item {some(stray)}. Give a list in the items' order, or a Series.")
-    spans = _locate(list(texts), [f"item {item}" for item in texts.index], segmentation, parser)
-    table = _grouped(tokens, texts, spans)
+    spans = locate(list(texts), [f"item {item}" for item in texts.index], segmentation, parser)
+    table = grouped(tokens, texts, spans)
     return table.join(parsing.tag_spans(list(texts), spans, parser)) if tags else table
 
 
-def _locate(
+def locate(
     texts: list[str], names: list[str], segmentation: Iterable[Sequence[str] | str] | None, parser: str
 ) -> list[np.ndarray]:
     """The (start, end) of each word of each text."""
@@ -73,7 +74,7 @@ def _spans(text: str, name: str, words: Sequence[str] | str) -> np.ndarray:
     return np.array(spans, int).reshape(-1, 2)
 
 
-def _grouped(tokens: pd.DataFrame, texts: pd.Series, spans: list[np.ndarray]) -> pd.DataFrame:
+def grouped(tokens: pd.DataFrame, texts: pd.Series, spans: list[np.ndarray]) -> pd.DataFrame:
     """All the texts are laid end to end, so that one search places every token."""
     lengths = np.array([len(text) for text in texts], int)
     origins = np.cumsum(lengths + 1) - lengths - 1

@@ -8,13 +8,26 @@ a record of the measures asked for (`Ask.record`) for each scored token.
 import hashlib
 import json
 import sqlite3
+import sys
+import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any, TypeVar
 
-from inasmuch._paths import cache_folder
+import numpy as np
+import tqdm
+import tqdm.auto
+
+from inasmuch._scoring.backend import Ask, Backend
+from inasmuch.environment import cache_folder, setting
 from inasmuch.errors import warn
+
+Job = TypeVar("Job", bound=Hashable)
+Batch = Sequence[tuple[Job, bytes]]
+LINE_EVERY = 20.0  # seconds
+SAVE_EVERY = 1.0  # seconds; the most work that a killed run loses, beyond the pass in progress
 
 
 def key(*parts: object) -> bytes:
@@ -72,3 +85,59 @@ def _connect(path: Path) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=120)
     database.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, checksum, value BLOB) WITHOUT ROWID")
     return database
+
+
+class _Lines(tqdm.tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        """Write a line, with none of the padding and carriage returns that erase a bar."""
+        if msg is None:
+            print(f"{self}\n", end="", file=sys.stderr, flush=True)
+
+
+def progress_bar(*arguments: Any, **options: Any) -> Any:
+    """A widget in JupyterLab, and text on stderr elsewhere or with INASMUCH_PROGRESS=text. Short work shows none.
+
+    With INASMUCH_PROGRESS=lines it is a whole line now and then, for jobs that share a terminal.
+    """
+    if (style := setting("progress")) == "lines":
+        line = "   {desc}: {n:,} of {total:,} {unit}s, {remaining} left"
+        pace = {"delay": LINE_EVERY, "mininterval": LINE_EVERY, "miniters": 1}
+        return _Lines(*arguments, bar_format=line, leave=False, **pace, **options)
+    return (tqdm.tqdm if style == "text" else tqdm.auto.tqdm)(*arguments, delay=2, mininterval=2, **options)
+
+
+def stored(
+    cache: Cache, keys: Mapping[Job, bytes], compute: Callable[[list[Job]], Iterable[Batch[Job]]], progress: str | None
+) -> dict[Job, bytes]:
+    """Each job's value. `compute` is called only if some are missing, and what it yields is kept as it goes."""
+    found = cache.get(list(keys.values()))
+    values = {job: found[name] for job, name in keys.items() if found.get(name)}
+    if not (missing := [job for job in keys if job not in values]):
+        return values
+    unsaved: list[tuple[bytes, bytes]] = []
+    batches, saved = compute(missing), time.monotonic()
+    with progress_bar(total=len(missing), desc=progress, unit="text", disable=not progress) as bar:
+        try:
+            for batch in batches:
+                values.update(batch)
+                unsaved += [(keys[job], value) for job, value in batch]
+                bar.update(len(batch))
+                if time.monotonic() - saved > SAVE_EVERY:
+                    cache.put(unsaved)
+                    unsaved, saved = [], time.monotonic()
+        finally:
+            cache.put(unsaved)
+    return values
+
+
+def resolve(
+    cache: Cache, backend: Backend, ask: Ask, jobs: Iterable[Job], progress: str | None
+) -> dict[Job, np.ndarray]:
+    """The records of each distinct job, from the cache or from the back end."""
+
+    def compute(missing: list[Job]) -> Iterable[Batch[Job]]:
+        return ([(job, values.tobytes()) for job, values in batch] for batch in backend.compute(missing, ask))
+
+    settings, record = backend.key(ask), ask.record
+    keys = {job: key(settings, job) if cache.path else b"" for job in dict.fromkeys(jobs)}
+    return {job: np.frombuffer(value, record) for job, value in stored(cache, keys, compute, progress).items()}

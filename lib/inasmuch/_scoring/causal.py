@@ -1,12 +1,11 @@
-"""The back end for a causal model, in this process or on a cluster."""
+"""The back end for a causal model, in this process or on a cluster, and the requests for a chat model's replies."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from inasmuch._scoring import spare
-from inasmuch._scoring.backend import Scores, Text, windows
-from inasmuch._scoring.measures import Ask
+from inasmuch._scoring.backend import Ask, Scores, Text, windows
 from inasmuch._scoring.profile import Profile
 from inasmuch._scoring.tree import Request
 from inasmuch.errors import InputError, ModelError
@@ -45,11 +44,8 @@ class Causal(LeftToRight):
 
     def key(self, ask: Ask) -> object:
         """A job's ids stand for the exact text, the tokenizer, the join and the start token together."""
-        corrected = (ask.measures, ask.temperature, self.profile.end) == (
-            ("surprisal", "boundary"),
-            1,
-            self.profile.eos,
-        )
+        corrected = ask.measures == ("surprisal", "boundary") and ask.temperature == 1
+        corrected = corrected and self.profile.end == self.profile.eos
         asked = True if corrected else ask.key  # format 1 writes the measures of a corrected word as `true`
         return ["causal", self._source.label, self._source.weights, self._source.dtype, asked]
 
@@ -64,6 +60,25 @@ class Causal(LeftToRight):
     def engine(self) -> Any:
         from inasmuch._scoring.engine import Engine
 
-        engine = spare.take(self._source) or Engine(self._source.model("AutoModelForCausalLM"), self._source.label)
-        spare.in_use[engine] = self._source
-        return engine
+        return Engine(self._source.model("AutoModelForCausalLM"), self._source.label)
+
+
+def chat_requests(
+    name: str, tokenizer: Any, profile: Profile, prompts: Sequence[str], replies: Sequence[str]
+) -> list[Request]:
+    """Each reply after each prompt. A reasoning model answers without thinking first."""
+    if not tokenizer.chat_template:
+        raise ModelError(f"{name} has no chat template. Use an instruction-tuned model.")
+    endings, found = [ids for ids, _, _ in profile.tokenize(replies)], []
+    for prompt in prompts:
+        message = [{"role": "user", "content": prompt}]
+        text = tokenizer.apply_chat_template(message, add_generation_prompt=True, tokenize=False, enable_thinking=False)
+        if text.rstrip().endswith("<think>"):  # some templates open the block regardless
+            text += "\n</think>\n\n"
+        ids = tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        too_long = len(ids) + max(map(len, endings), default=0) > (profile.window or math.inf)
+        if too_long or any(token in prompt for token in tokenizer.all_special_tokens):
+            raise InputError(f"The prompt ending {prompt[-60:]!r} is too long or spells a special token. Edit it.")
+        profile.check(name, ids)
+        found += [Request((*ids, *ending), len(ids)) for ending in endings]
+    return found

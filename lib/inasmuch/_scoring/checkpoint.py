@@ -1,7 +1,6 @@
-"""Find a checkpoint and name its exact version, without importing torch."""
+"""Find a checkpoint, name its exact version, and load its parts. Only loading imports torch."""
 
 import hashlib
-import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -14,16 +13,11 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub.errors import GatedRepoError
 
-from inasmuch.errors import InputError, ModelError
+from inasmuch.errors import InputError, ModelError, warn
 
 DTYPES = ("float32", "bfloat16", "float16")
 VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "tekken.json", "*.model", "*.tiktoken")
 _SETTINGS_FILES = ("merges.txt", "*token*.json", "chat_template.*", "adapter_config.json")
-
-
-def setting(name: str, given: Any) -> Any:
-    """An argument or, where it is None, its environment variable: that is how a setting reaches a notebook."""
-    return os.environ.get(f"INASMUCH_{name.upper()}") if given is None else given
 
 
 def dtype_name(dtype: Any) -> str:
@@ -103,22 +97,48 @@ class Checkpoint:
         return {"model": self.label, "revision": self.version, "dtype": self.dtype, "device": self._device_name()}
 
     def part(self, loader: str, **options: Any) -> Any:
-        from inasmuch._scoring import loading
+        """The configuration, the tokenizer or the model, by the name of its class in transformers."""
+        import transformers
 
-        return loading.part(self, loader, **options)
+        folder = Path(self.name)
+        if loader == "AutoTokenizer" and folder.is_dir() and not any(any(folder.glob(f)) for f in VOCABULARY_FILES):
+            raise no_tokenizer(self.name)
+        with _quiet(transformers.logging), explained(self.name):
+            return getattr(transformers, loader).from_pretrained(self.name, revision=self.revision, **options)
 
     def model(self, loader: str) -> Any:
-        from inasmuch._scoring import loading
+        """The weights, on their device."""
+        import torch
 
-        return loading.model(self, loader)
+        name, options = self.name, {"dtype": getattr(torch, self.dtype), "output_loading_info": True}
+        if self.device_map:
+            options["device_map"] = self.device_map
+        if getattr(self.part("AutoConfig").get_text_config(), "attn_logit_softcapping", None):
+            options["attn_implementation"] = "eager"  # the default kernel leaves the cap out
+        loaded, report = self.part(loader, **options)
+        if report["missing_keys"]:
+            raise ModelError(
+                f"{name} lacks weights that a language model needs ({sorted(report['missing_keys'])[0]}), so its "
+                "scores would be random. Use a checkpoint that was saved with its language-modelling head."
+            )
+        if Checkpoint.find(name, self.revision).version != self.version:
+            raise ModelError(f"{name} is no longer at version {self.version}. Start again, or pin `revision`.")
+        if self.device_map:
+            return loaded
+        target = pick_device(self.device)
+        if target.type == "cpu" and not self.device and shutil.which("nvidia-smi"):
+            warn(
+                f"{self.label} runs on the CPU: torch {torch.__version__} can use no GPU here. If there is one, "
+                "install the build of torch that suits its driver. Otherwise set device='cpu' (--device cpu)."
+            )
+        with explained(name):
+            return loaded.to(target)
 
     def _device_name(self) -> str:
         if self.device_map or self.device not in (None, "", "auto"):
             return f"device_map {self.device_map}" if self.device_map else str(self.device)
         if "torch" in sys.modules or sys.platform == "darwin" or any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
-            from inasmuch._scoring import loading
-
-            return str(loading.pick_device(None))
+            return str(pick_device(None))
         return "cpu"
 
 
@@ -145,3 +165,34 @@ def _checksums(folder: Path, needs: str) -> tuple[str, str]:
             whole.update(digest)
             weights.update(digest if is_weights else b"")
     return f"sha256:{whole.hexdigest()}", f"sha256:{weights.hexdigest()}"
+
+
+def pick_device(device: Any) -> Any:
+    import torch
+
+    if not device or device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ModelError(f"The device {device!r} is not available. Leave `device` out to use the best one.") from error
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "delay": 5})) if bars else None
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.set_tqdm_hook(hook)
+
+
+def no_tokenizer(name: str) -> ModelError:
+    return ModelError(
+        f"{name} has no tokenizer files (tokenizer.json, vocab.json with merges.txt, vocab.txt or a SentencePiece "
+        ".model). Save the tokenizer there with save_pretrained, or name one with tokenizer= (--tokenizer)."
+    )

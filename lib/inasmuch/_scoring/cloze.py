@@ -13,9 +13,8 @@ import numpy as np
 import torch
 
 from inasmuch._scoring import head, passes
-from inasmuch._scoring.backend import Scores
-from inasmuch._scoring.masked import Gaps
-from inasmuch._scoring.measures import Ask
+from inasmuch._scoring.backend import Ask, Scores
+from inasmuch._scoring.pll import Gaps
 from inasmuch.errors import warn
 
 CPU_PASS = 1024  # tokens

@@ -8,10 +8,9 @@ from typing import Any
 import torch
 
 from inasmuch._scoring import tree
-from inasmuch._scoring.backend import Scores
+from inasmuch._scoring.backend import Ask, Scores
 from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch._scoring.engine import Engine
-from inasmuch._scoring.measures import Ask
 from inasmuch.errors import ModelError, warn
 
 SHARD_NODES = 2048

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from inasmuch._scoring import head, loading, passes, tree
-from inasmuch._scoring.backend import Scores
-from inasmuch._scoring.measures import Ask
+from inasmuch._scoring import head, passes, tree
+from inasmuch._scoring.backend import Ask, Scores
 from inasmuch._scoring.rows import NoTreeError, Row
 from inasmuch._scoring.tree import Request
 from inasmuch.errors import ModelError, warn
@@ -30,7 +29,7 @@ class Engine:
         self._windows: set[int | None] = set()
         self.fallback = self._self_check()  # why the tree is not used, or None
         self.tree_length = 0 if self.fallback else self._exact_length()
-        if self.fallback and loading.quantized(model):
+        if self.fallback and passes.quantized(model):
             self.row_size = 1  # activations may be quantized together, so a text would depend on its batch
         if self.fallback:
             warn(f"{name} is scored in plain batches, which are exact but slower: {self.fallback}.")
@@ -105,7 +104,7 @@ class Engine:
         a = passes.probe(self.model, 16)
         probe = [Request(a[:9], 1), Request(a[:5] + a[9:13], 1), Request(a[:2] + a[:8:-1], 1)]
         reference = [values["surprisal"] for _, values in self._plain(probe, Ask())]
-        if not passes.agree(self.model, reference[0][:4], reference[1][:4]) and not loading.quantized(self.model):
+        if not passes.agree(self.model, reference[0][:4], reference[1][:4]) and not passes.quantized(self.model):
             raise ModelError(
                 f"{self.name} is not a causal language model: a token's score depends on the text after it. "
                 "Use a left-to-right model such as openai-community/gpt2."

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import torch
 
-from inasmuch._scoring.measures import Ask
+from inasmuch._scoring.backend import Ask
 
 CPU_CHUNK = 1024
 ACCELERATOR_CHUNK = 32768

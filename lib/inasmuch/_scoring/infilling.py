@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inasmuch._scoring.backend import Scores, Text
+from inasmuch._scoring.backend import Ask, Scores, Text
 from inasmuch._scoring.checkpoint import Checkpoint
-from inasmuch._scoring.measures import Ask
 from inasmuch._scoring.profile import Profile
 from inasmuch.errors import ModelError
 

@@ -9,10 +9,11 @@ from typing import Any
 from inasmuch._scoring.backend import Backend
 from inasmuch._scoring.cache import Cache
 from inasmuch._scoring.causal import Causal
-from inasmuch._scoring.checkpoint import Checkpoint, dtype_name, setting
-from inasmuch._scoring.masked import PLL, Masked
+from inasmuch._scoring.checkpoint import Checkpoint, dtype_name
+from inasmuch._scoring.pll import PLL, Masked
 from inasmuch._scoring.profile import Profile
 from inasmuch._scoring.served import Served
+from inasmuch.environment import setting
 from inasmuch.errors import InputError, ModelError
 
 
@@ -27,31 +28,11 @@ class Model:
 
 
 def open_model(
-    model: Any,
-    revision: str | None,
-    tokenizer: Any,
-    endpoint: str | None,
-    bos: bool | str,
-    pll: str | None,
-    cache: bool | str | Path,
-    *,
-    device: Any,
-    dtype: Any,
-    device_map: Any,
-    scheduler: str | None,
+    model: Any, revision: str | None, bos: bool | str, pll: str | None, cache: bool | str | Path, **settings: Any
 ) -> Model:
-    named, tokenizer = isinstance(model, str | Path), setting("tokenizer", tokenizer)
-    source: Any = None  # of the weights
-    if not named:
-        from inasmuch._scoring.loading import Given
-
-        if scheduler or endpoint or not (tokenizer or model.name_or_path):
-            raise InputError(
-                "A model object needs tokenizer=..., and no scheduler or endpoint. Or save it and give its folder."
-            )
-        source = Given(model, dtype_name(dtype), device)
-    elif not endpoint:
-        source = Checkpoint.find(model, revision, dtype, device, device_map)
+    """`settings` are the scorer's `tokenizer`, `endpoint`, `device`, `dtype`, `device_map` and `scheduler`."""
+    named, tokenizer = isinstance(model, str | Path), settings["tokenizer"]
+    source = _weights(model, revision, settings)
     name, store = source.label if source else str(model), Cache(cache if named else False)
     home = _tokenizer_home(model, source, tokenizer, revision)
     load = remembered(lambda: home.part("AutoTokenizer") if home else tokenizer)
@@ -65,16 +46,9 @@ def open_model(
     else:  # an object can change
         profile = describe()
     notes = {"tokenizer": home.label if home else tokenizer.name_or_path} if tokenizer and named else {}
-    backend: Backend
-    if profile.kind == "infilling":
-        raise ModelError(f"{name} is not a causal model or a masked one. Use GPT-2 or BERT, or MaskScorer for T5.")
-    if profile.kind == "masked":
-        if bos is not True or scheduler or endpoint:
-            raise InputError(
-                f"{name} is a masked model. It runs in this process with its own special tokens, so leave out `bos`, "
-                "`scheduler` and `endpoint`."
-            )
-        backend = Masked(source, profile, setting("pll", pll) or PLL[0])
+    scheduler, endpoint = settings["scheduler"], settings["endpoint"]
+    if profile.kind != "causal":
+        backend = _masked(name, source, profile, pll, is_plain=bos is True and not scheduler and not endpoint)
     elif pll:
         raise InputError(f"pll is for masked models, and {name} is causal. Leave it out.")
     else:
@@ -82,6 +56,31 @@ def open_model(
             Served(endpoint, name, revision, profile, bos) if endpoint else Causal(source, profile, bos, scheduler)
         )
     return Model(name, backend, profile, store, load, notes)
+
+
+def _weights(model: Any, revision: str | None, settings: dict[str, Any]) -> Any:
+    """A checkpoint, a model object in its place, or None for a served model."""
+    if isinstance(model, str | Path):
+        hardware = settings["dtype"], settings["device"], settings["device_map"]
+        return None if settings["endpoint"] else Checkpoint.find(model, revision, *hardware)
+    from inasmuch._scoring.passes import Given
+
+    if settings["scheduler"] or settings["endpoint"] or not (settings["tokenizer"] or model.name_or_path):
+        raise InputError(
+            "A model object needs tokenizer=..., and no scheduler or endpoint. Or save it and give its folder."
+        )
+    return Given(model, dtype_name(settings["dtype"]), settings["device"])
+
+
+def _masked(name: str, source: Any, profile: Profile, pll: str | None, is_plain: bool) -> Backend:
+    if profile.kind == "infilling":
+        raise ModelError(f"{name} is not a causal model or a masked one. Use GPT-2 or BERT, or MaskScorer for T5.")
+    if not is_plain:
+        raise InputError(
+            f"{name} is a masked model. It runs in this process with its own special tokens, so leave out `bos`, "
+            "`scheduler` and `endpoint`."
+        )
+    return Masked(source, profile, setting("pll", pll) or PLL[0])
 
 
 def _tokenizer_home(model: Any, source: Any, tokenizer: Any, revision: str | None) -> Checkpoint | None:

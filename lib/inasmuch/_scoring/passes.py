@@ -1,15 +1,17 @@
 """What every forward pass needs: exact arithmetic, a device for its input, and a way on when memory runs out."""
 
+import copy
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 
-from inasmuch._scoring import products
 from inasmuch._scoring.backend import Scores
+from inasmuch._scoring.checkpoint import pick_device
 from inasmuch.errors import ModelError, warn
 
 _MODEL_LOCK = threading.RLock()  # a pass changes the model while it runs
@@ -18,7 +20,7 @@ _MODEL_LOCK = threading.RLock()  # a pass changes the model while it runs
 @contextmanager
 def evaluating(model: Any) -> Iterator[None]:
     """Switch off dropout, gradients, autocast and TF32, and leave the model and torch as they were."""
-    with _MODEL_LOCK, torch.inference_mode(), _full_precision(), products.fastest(), ExitStack() as stack:
+    with _MODEL_LOCK, torch.inference_mode(), _full_precision(), fastest(), ExitStack() as stack:
         for device in {"cpu", input_device(model).type}:
             if torch.amp.is_autocast_available(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
@@ -90,3 +92,74 @@ def agree(model: Any, a: np.ndarray, b: np.ndarray) -> bool:
     if model.dtype in (torch.float16, torch.bfloat16):  # rounding alone moves single tokens by 0.5
         return bool(np.abs(a - b).mean() < 0.25)
     return bool(np.abs(a - b).max() < (1e-2 if model.config.model_type == "gpt_neox" else 1e-3))
+
+
+def fastest() -> AbstractContextManager[Any]:
+    """Within it, linear layers use oneDNN where torch's MKL gets half its rate: on AMD's processors with AVX-512.
+
+    The processor decides, not a timing, so that one machine always rounds in the same way.
+    """
+    return _OneDNN() if _gains() and torch.backends.mkldnn.enabled else nullcontext()
+
+
+@cache
+def _gains() -> bool:
+    processor: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older releases of torch do not say
+    has_both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    return bool(has_both and processor.get("avx512_f") and "AMD" in processor.get("cpu_name", ""))
+
+
+class _OneDNN(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.linear and not kwargs:
+            x, weight, bias = (*args, None)[:3]
+        elif func is torch.addmm and not kwargs and len(args) == 3:  # GPT-2's layers
+            x, weight, bias = args[1], args[2].T, args[0]
+        else:
+            return func(*args, **(kwargs or {}))
+        if not _suits(x, weight, bias):
+            return func(*args)
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+def _suits(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> bool:
+    """oneDNN does not broadcast a bias, and would read a strided one as if it were contiguous."""
+    if not (_plain(x) and _plain(weight) and x.dim() > 1 and weight.dim() == 2):
+        return False
+    if bias is not None and not (_plain(bias) and bias.shape == weight.shape[:1] and bias.is_contiguous()):
+        return False
+    return weight.is_contiguous() or weight.T.is_contiguous()
+
+
+def _plain(tensor: torch.Tensor) -> bool:
+    """Quantized and sharded weights are subclasses, with arithmetic of their own."""
+    dense = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+    return dense and tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() > 0
+
+
+def quantized(model: Any) -> bool:
+    return bool(getattr(model, "is_quantized", False)) or any(".quantized" in m.__module__ for m in model.modules())
+
+
+class Given:
+    """A model object in a checkpoint's place. It is never changed: for another dtype or device, it is copied.
+
+    One that is quantized, offloaded or spread over devices cannot be copied, and is scored as it is.
+    """
+
+    weights = None  # an object can change, so nothing identifies it in the cache
+
+    def __init__(self, model: Any, dtype: str, device: Any) -> None:
+        self._model, self.label = model, model.name_or_path or type(model).__name__
+        places = sorted({str(weight.device).replace("meta", "offloaded") for weight in model.parameters()})
+        dispatched = hasattr(model, "hf_device_map") or any(hasattr(module, "_hf_hook") for module in model.modules())
+        self._fixed = quantized(model) or dispatched or len(places) > 1
+        own = str(model.dtype).removeprefix("torch.") + (", quantized" if quantized(model) else "")
+        self.dtype = own if self._fixed else dtype
+        self._device = ", ".join(places) if self._fixed else str(pick_device(device or model.device))
+        self.provenance = {"model": self.label, "revision": None, "dtype": self.dtype, "device": self._device}
+
+    def model(self, loader: str) -> Any:
+        if self._fixed or (self._model.dtype, str(self._model.device)) == (getattr(torch, self.dtype), self._device):
+            return self._model
+        return copy.deepcopy(self._model).to(self._device, getattr(torch, self.dtype))

@@ -21,6 +21,7 @@ import numpy as np
 import tokenizers
 
 from inasmuch._scoring.cache import key
+from inasmuch._scoring.checkpoint import no_tokenizer
 from inasmuch.errors import ModelError
 
 _CHAT_MARKER = re.compile(
@@ -49,8 +50,6 @@ class Profile:
     def of(cls, name: str, config: Any, tokenizer: Any) -> "Profile":
         """`config` is None for a served model of which only the tokenizer is at hand."""
         from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
-
-        from inasmuch._scoring.loading import no_tokenizer
 
         if not getattr(tokenizer, "is_fast", False):
             raise ModelError(f"The tokenizer of {name} gives no character offsets. Use one with a tokenizer.json.")

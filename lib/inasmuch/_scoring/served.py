@@ -12,9 +12,8 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from inasmuch._scoring.backend import Scores
+from inasmuch._scoring.backend import Ask, Scores
 from inasmuch._scoring.causal import LeftToRight
-from inasmuch._scoring.measures import Ask
 from inasmuch._scoring.profile import Profile
 from inasmuch._scoring.tree import Request
 from inasmuch.errors import InputError, ModelError

@@ -1,21 +1,26 @@
-"""From the user's contexts and continuations to joined texts, and from those to a back end's jobs."""
+"""From the user's contexts and continuations to a back end's jobs, and from their values to the token table."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import regex
+import pandas as pd
 
-from inasmuch._scoring.backend import Backend, Text
+from inasmuch._scoring.backend import PUBLIC, Backend, Text
 from inasmuch._scoring.profile import Profile
 from inasmuch.errors import InputError, some, warn
+from inasmuch.prose import touching
 
 Texts = str | Iterable[str]
 MAX_CHARACTERS = 1_000_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_FAULTS: dict[str, Callable[[Any], object]] = {
+    "is missing or is not text. Write '' for no text.": lambda value: not isinstance(value, str),
+    "has half of a character (a lone surrogate). Remove it.": re.compile("[\ud800-\udfff]").search,
+    f"has over {MAX_CHARACTERS:,} characters. Split it into items.": lambda text: len(text) > MAX_CHARACTERS,
+}
 _UNUSUAL: dict[str, Callable[[str], object]] = {
     "curly quotes": re.compile("[‘’“”]").search,
     "decomposed accents": lambda text: not unicodedata.is_normalized("NFC", text),
@@ -23,14 +28,6 @@ _UNUSUAL: dict[str, Callable[[str], object]] = {
     "invisible or no-break characters": re.compile("[\u00a0\u00ad\u200b\ufeff]").search,
     "whitespace at the end, which no word pays for,": lambda text: text[-1:].isspace(),
 }
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3000-\u303f\uff00-\uff65]"
-_TOUCHING = regex.compile(
-    rf"""{_UNSPACED}\0{_UNSPACED}
-    | (?: [(\[{{“‘¿¡] | \w[-/] | (?:^|\s)["'] ) \0 \S                          # the left side opens something
-    | \S \0 (?: [,;:!?)\]}}%”] | [.…]+(?![.…\w]) | ["'’](?![\w]) | [-/]\p{{L}}      # the right side closes something
-              | ['’](?:s|d|m|t|ll|re|ve)\b | n['’]t\b )""",
-    regex.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -47,11 +44,6 @@ class Encoded:
     spans: np.ndarray  # (start, end) in the joined text of each of the continuation's tokens
 
 
-def touching(left: str, right: str) -> bool:
-    """Whether writers put no space between these two texts: before closing punctuation, say, or in Chinese."""
-    return bool(_TOUCHING.search(f"{left[-3:]}\0{right[:6]}"))
-
-
 def aligned(names: Iterable[object] | None, **columns: Texts | None) -> tuple[list[str], list[list[str]]]:
     """Check parallel lists of text, repeating a single string for every item."""
     lists = {name: list(v) for name, v in columns.items() if isinstance(v, Iterable) and not isinstance(v, str)}
@@ -64,12 +56,9 @@ def aligned(names: Iterable[object] | None, **columns: Texts | None) -> tuple[li
     labels = lists.get("names") or [f"item {number}" for number in range(count)]
     filled: list[list[Any]] = [lists.get(name, [value] * count) for name, value in columns.items()]
     for name, values in zip(columns, filled, strict=True):
-        if missing := [label for label, value in zip(labels, values, strict=True) if not isinstance(value, str)]:
-            raise InputError(f"{some(missing)}: the {name} is missing or is not text. Write '' for no text.")
-        if broken := [label for label, value in zip(labels, values, strict=True) if _SURROGATE.search(value)]:
-            raise InputError(f"{some(broken)}: the {name} has half of a character (a lone surrogate). Remove it.")
-        if long := [label for label, value in zip(labels, values, strict=True) if len(value) > MAX_CHARACTERS]:
-            raise InputError(f"{some(long)}: the {name} has over {MAX_CHARACTERS:,} characters. Split it into items.")
+        for fault, applies in _FAULTS.items():
+            if faulty := [label for label, value in zip(labels, values, strict=True) if applies(value)]:
+                raise InputError(f"{some(faulty)}: the {name} {fault}")
     return labels, filled
 
 
@@ -140,3 +129,36 @@ def encode(
     if unknown:
         warn(f"{some(unknown)}: characters outside the model's vocabulary are scored as its unknown token.")
     return encoded
+
+
+def gathered(encoded: Encoded, found: Mapping[Any, np.ndarray], record: np.dtype, more: int = 0) -> np.ndarray:
+    """A record for each token, and `more` after them. A first token that nothing predicts has missing values."""
+    values = np.full(len(encoded.spans) + more, np.nan, record)
+    if encoded.jobs:
+        scored = np.concatenate([found[job] for job in encoded.jobs])
+        values[len(values) - len(scored) :] = scored
+    return values
+
+
+def token_table(
+    items: Sequence[Joined], spans: Sequence[np.ndarray], values: Sequence[np.ndarray], record: np.dtype, scale: float
+) -> pd.DataFrame:
+    """`item`, `token`, `start`, `end` and a column for each public measure."""
+    number = np.repeat(np.arange(len(items)), np.array([len(span) for span in spans], int))
+    origin = np.array([item.origin for item in items], int)[number]
+    offsets = (np.concatenate([np.empty((0, 2), int), *spans]) - origin[:, None]).clip(min=0)
+    seen: dict[str, str] = {}
+    pieces = (item.text[start:end] for item, span in zip(items, spans, strict=True) for start, end in span.tolist())
+    token = pd.Series([seen.setdefault(piece, piece) for piece in pieces], dtype=str)
+    table = pd.DataFrame({"item": number, "token": token, "start": offsets[:, 0], "end": offsets[:, 1]})
+    for name in (name for name in PUBLIC if name in (record.names or ())):
+        column = np.concatenate([np.empty(0), *(own[name] for own in values)])
+        table[name] = column if name == "rank" else column * scale
+    return table
+
+
+def context_tokens(encoded: Encoded, found: Mapping[Any, np.ndarray], opening: int, more: int) -> np.ndarray:
+    """How many of the text's tokens come before each token in its window, which has `opening` special ones first."""
+    jobs: Any = encoded.jobs
+    counts = np.concatenate([[0], *(job.first - opening + np.arange(len(found[job])) for job in jobs)])
+    return counts[-len(encoded.spans) - more :][: len(encoded.spans)]

@@ -1,28 +1,28 @@
 """Identify the function of an adverbial: a regularised linear model on word cues, encoder states and marker scores."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from inasmuch._scoring.cache import Cache, key
-from inasmuch._scoring.stored import progress_bar
+from inasmuch._scoring.cache import Cache, key, progress_bar, stored
 from inasmuch.classifier import _evidence, _rows
-from inasmuch.classifier.features import _CHUNK, Extractor, Recipe
+from inasmuch.classifier.features import Extractor, chunks
 from inasmuch.classifier.weights import Weights
 from inasmuch.errors import some, warn
 from inasmuch.provenance import Source
 from inasmuch.studies import passages
 from inasmuch.tables import Table
+from inasmuch.tables.columns import set_aside
 
-__all__ = ["Extractor", "Recipe", "Weights", "classify"]
 _Pair = tuple[str, str]
 
 
 def classify(table: Table, weights: str | Path | Weights | None = None) -> pd.DataFrame:
-    """Classify a file or a DataFrame with `lhs` and `rhs`, or with `passage`. The shipped weights are for *otherwise*.
+    """Classify a `table` with `lhs` and `rhs`, or with `passage`. `weights` replaces the shipped ones for *otherwise*.
 
     Returns every row with `predicted`, `p_<function>` for each function, and `evidence_markers`, `evidence_cues`
     and `evidence_words`: what most favours the predicted function over the runner-up, with its share of the log-odds.
@@ -52,29 +52,24 @@ def classify(table: Table, weights: str | Path | Weights | None = None) -> pd.Da
         )
     if not {"lhs", "rhs"} <= set(given):
         given = given.assign(lhs=rows["lhs"], rhs=rows["rhs"])
-    given = given.rename(columns={name: f"input_{name}" for name in added})
-    return pd.concat([given, added], axis=1).reset_index(drop=True)
+    return pd.concat([set_aside(given, added.columns), added], axis=1).reset_index(drop=True)
 
 
 def _answers(pairs: list[_Pair], weights: Weights) -> dict[_Pair, dict[str, Any]]:
-    """The added cells of each distinct pair of sides. Pairs of like length go together, which saves padding."""
-    extractor, cache = Extractor(weights.recipe), Cache(True)
+    """The added cells of each distinct pair of sides."""
+    extractor = Extractor(weights.recipe)
     numbers = (weights.table.to_dict("split"), weights.intercept)
     settings = key("answers 1", asdict(extractor.recipe), numbers).hex()
     keys = {pair: key(settings, pair) for pair in pairs}
-    found = cache.get(list(keys.values()))
-    missing = sorted((pair for pair in keys if keys[pair] not in found), key=lambda pair: len(pair[0] + pair[1]))
     if weights.recipe.model:
         extractor.scorer._progress = False
-    with progress_bar(total=len(keys), initial=len(keys) - len(missing), desc="classifying", unit="passage") as bar:
-        for start in range(0, len(missing), _CHUNK):
-            chunk = missing[start : start + _CHUNK]
-            cells = zip(chunk, _classified(chunk, extractor, weights), strict=True)
-            new = {keys[pair]: json.dumps(answer).encode() for pair, answer in cells}
-            cache.put(new.items())
-            found |= new
-            bar.update(len(chunk))
-    return {pair: json.loads(found[name]) for pair, name in keys.items()}
+
+    def compute(missing: list[_Pair]) -> Iterator[list[tuple[_Pair, bytes]]]:
+        for chunk in chunks(missing):
+            answers = _classified(chunk, extractor, weights)
+            yield [(pair, json.dumps(answer).encode()) for pair, answer in zip(chunk, answers, strict=True)]
+
+    return {pair: json.loads(value) for pair, value in stored(Cache(True), keys, compute, "classifying").items()}
 
 
 def _classified(pairs: list[_Pair], extractor: Extractor, weights: Weights) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """Run a frozen encoder over batches of texts, and no further than the last layer that is read."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -8,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from inasmuch._scoring.checkpoint import Checkpoint
+from inasmuch._scoring.checkpoint import Checkpoint, pick_device
+from inasmuch.environment import setting
 from inasmuch.errors import InputError
 
 _BATCH = 768  # tokens, padding included
@@ -29,8 +29,6 @@ class Encoder:
 
     @cached_property
     def _model(self) -> Any:
-        from inasmuch._scoring.loading import pick_device
-
         config = self._checkpoint.part("AutoConfig")
         if not self._layers or not all(0 <= layer <= config.num_hidden_layers for layer in self._layers):
             raise InputError(
@@ -40,7 +38,7 @@ class Encoder:
             config.num_hidden_layers = max(1, *self._layers)
         model = self._checkpoint.part("AutoModel", config=config, dtype="float32")
         model = model.get_encoder() if config.is_encoder_decoder else model
-        return model.to(pick_device(os.environ.get("INASMUCH_DEVICE")))
+        return model.to(pick_device(setting("device")))
 
     @property
     def limit(self) -> int:

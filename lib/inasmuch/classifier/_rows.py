@@ -4,11 +4,12 @@ import re
 
 import pandas as pd
 
-from inasmuch import parsing
-from inasmuch._checks import MAX_ITEM, Problems
+from inasmuch import parsing, prose
 from inasmuch.classifier.features import Recipe
 from inasmuch.provenance import Source
-from inasmuch.studies import _occurrences, _text, passages
+from inasmuch.studies import passages
+from inasmuch.studies.mining import sentences
+from inasmuch.tables.checks import MAX_ITEM, Problems
 
 _Row = tuple[str, str, bool, str]  # lhs, rhs, connective, problem
 _UNFINISHED = re.compile(
@@ -51,7 +52,7 @@ def _parsed(texts: dict[int, str], recipe: Recipe, offsets: list[int] | None = N
     """The parse's verdict on each text. There is none for a language other than English, or without the parser."""
     if not texts or recipe.language.code != "en" or not parsing.available():
         return {}
-    verdicts = _occurrences.decide(list(texts.values()), recipe.adverbial, offsets)
+    verdicts = sentences.decide(list(texts.values()), recipe.adverbial, offsets)
     return dict(zip(texts, verdicts.to_dict("records"), strict=True))
 
 
@@ -65,7 +66,7 @@ def _sides(lefts: list[str], rights: list[str], recipe: Recipe) -> list[_Row]:
     }
     verdicts = _parsed(doubted, recipe, [len(lefts[number]) + 1 for number in doubted])
     declined = {
-        n for n, verdict in verdicts.items() if not verdict["connective"] and verdict["reason"] != _occurrences.ENDLESS
+        n for n, verdict in verdicts.items() if not verdict["connective"] and verdict["reason"] != sentences.ENDLESS
     }
     return [(lhs, rhs, number not in declined, "") for number, (lhs, rhs) in enumerate(sides)]
 
@@ -74,10 +75,10 @@ def _passages(texts: list[str], recipe: Recipe, problems: Problems) -> list[_Row
     """Where the adverbial opens a clause, the sides are all that precedes and follows it. Elsewhere the parse's."""
     word = recipe.adverbial
     short = {number: text for number, text in enumerate(texts) if len(text) <= MAX_ITEM}
-    splits = {n: passages._split(word, recipe.language, problems, n, text) for n, text in short.items()}
+    splits = {n: passages.split(word, recipe.language, problems, n, text) for n, text in short.items()}
     # Between a full stop and a comma, it can be nothing but a connective.
     plain = {
-        n for n, (lhs, rhs) in splits.items() if _text.ends_sentence(lhs) and "," in short[n][len(lhs) : -len(rhs)]
+        n for n, (lhs, rhs) in splits.items() if prose.ends_sentence(lhs) and "," in short[n][len(lhs) : -len(rhs)]
     }
     verdicts = _parsed({number: text for number, text in short.items() if number not in plain}, recipe)
 
@@ -90,10 +91,10 @@ def _passages(texts: list[str], recipe: Recipe, problems: Problems) -> list[_Row
         if verdict is None:
             return lhs, rhs, bool(lhs), "" if lhs else f"{word!r} does not stand once between two clauses. {remedy}"
         if not verdict["connective"]:
-            unread = verdict["reason"] == _occurrences.ENDLESS
-            return (
-                (lhs, rhs, True, "") if unread and lhs else ("", "", False, f"{verdict['reason']}. {remedy}" * unread)
-            )
+            unread = verdict["reason"] == sentences.ENDLESS
+            if unread and lhs:
+                return lhs, rhs, True, ""
+            return "", "", False, f"{verdict['reason']}. {remedy}" if unread else ""
         if lhs and (not lhs[-1].isalnum() or verdict["position"] == "initial") and verdict["position"] != "fronted":
             return lhs, rhs, True, ""
         if verdict["uses"] > 1:

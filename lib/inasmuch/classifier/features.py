@@ -18,14 +18,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from inasmuch import aggregate, parsing
-from inasmuch._scoring.cache import Cache, key
+from inasmuch import aggregate, parsing, prose
+from inasmuch._scoring.cache import Cache, key, stored
 from inasmuch._scoring.checkpoint import Checkpoint
-from inasmuch._scoring.stored import progress_bar
 from inasmuch.classifier._encoder import Encoder
 from inasmuch.errors import InputError, ModelError, some
-from inasmuch.studies import _text
-from inasmuch.studies.definition import Language, MarkerStudy
+from inasmuch.prose import Language
+from inasmuch.studies.definition import MarkerStudy
 
 PARTS = ("left", "adverbial", "right")
 OPENING = 12  # words of the right side that the markers are judged on; the signals of a function come early
@@ -96,32 +95,25 @@ class Extractor:
         scores = [self._markers(sides)] if self.recipe.markers else []
         return pd.concat([self._cues(sides), *scores, pd.DataFrame(pooled, passages.index, names)], axis=1)
 
-    def _keys(self, sides: pd.DataFrame) -> list[bytes]:
-        settings = ("pooled states 1", self.provenance["revision"], self.recipe.layers)
-        return [key(settings, lhs, text) for lhs, text in zip(sides["lhs"], self._texts(sides), strict=True)]
-
     def _cached(self, sides: pd.DataFrame) -> list[np.ndarray]:
-        cache, keys = Cache(True), self._keys(sides)
-        found = cache.get(keys)
-        missing = [number for number, name in enumerate(keys) if name not in found]
-        self._refuse_long(sides.iloc[missing])
-        missing.sort(key=(sides["lhs"] + sides["rhs"]).str.len().tolist().__getitem__)
-        with progress_bar(total=len(missing), desc="encoding", unit="passage", disable=not missing) as bar:
-            for start in range(0, len(missing), _CHUNK):
-                chunk = missing[start : start + _CHUNK]
-                states = self._states(sides.iloc[chunk])
-                new = {keys[n]: _pooled(one).astype("<f4").tobytes() for n, one in zip(chunk, states, strict=True)}
-                cache.put(new.items())
-                found |= new
-                bar.update(len(chunk))
-        return [np.frombuffer(found[name], "<f4") for name in keys]
+        def compute(missing: list[tuple[str, str]]) -> Iterator[list[tuple[tuple[str, str], bytes]]]:
+            self._refuse_long(sides.iloc[[places[pair] for pair in missing]])
+            for chunk in chunks(missing):
+                states = self._states(sides.iloc[[places[pair] for pair in chunk]])
+                yield [(pair, _pooled(one).astype("<f4").tobytes()) for pair, one in zip(chunk, states, strict=True)]
+
+        settings = ("pooled states 1", self.provenance["revision"], self.recipe.layers)
+        pairs = list(zip(sides["lhs"], self._texts(sides), strict=True))
+        places = {pair: number for number, pair in enumerate(pairs)}
+        found = stored(Cache(True), {pair: key(settings, *pair) for pair in pairs}, compute, "encoding")
+        return [np.frombuffer(found[pair], "<f4") for pair in pairs]
 
     def _sides(self, passages: pd.DataFrame) -> pd.DataFrame:
         def plain(text: str) -> str:
             return " ".join(unicodedata.normalize("NFC", text).translate(_QUOTES).lower().split())
 
         lhs, rhs = (
-            [_text.before_marker(plain(text), "sentence", self.recipe.language) for text in passages[side]]
+            [prose.before_marker(plain(text), "sentence", self.recipe.language) for text in passages[side]]
             for side in ("lhs", "rhs")
         )
         return pd.DataFrame({"id": passages["id"], "lhs": lhs, "rhs": rhs})
@@ -187,3 +179,9 @@ class Extractor:
 
 def _pooled(one: States) -> np.ndarray:
     return np.concatenate([one.states[one.part == part].mean(0) for part in PARTS])
+
+
+def chunks(pairs: list[tuple[str, str]]) -> list[list[tuple[str, str]]]:
+    """Texts of like length go together, which saves padding."""
+    ordered = sorted(pairs, key=lambda pair: len(pair[0] + pair[1]))
+    return [ordered[start : start + _CHUNK] for start in range(0, len(ordered), _CHUNK)]

@@ -5,7 +5,6 @@ shares its `source` with tested passages, it is left out whenever they are.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,9 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from inasmuch import stats
-from inasmuch._paths import listed
-from inasmuch.classifier import _one_pass
 from inasmuch.classifier.features import Recipe
 from inasmuch.classifier.weights import Weights
+from inasmuch.environment import listed
 from inasmuch.errors import InputError, some
 from inasmuch.provenance import Source
 from inasmuch.studies import MarkerStudy
@@ -43,8 +41,7 @@ def gather(study: MarkerStudy, natural: str, written: str = "", limit: int = 0) 
     """
     parts, sources = [], list[Source]()
     for name, tested in [(name, True) for name in listed(natural)] + [(name, False) for name in listed(written)]:
-        reader = _one_pass.load if name == _one_pass.NAME else partial(load, substitutable=False)
-        table, stem = reader(study, name, limit, sources.append), Path(name).stem
+        table, stem = load(study, name, limit, sources.append, substitutable=False), Path(name).stem
         own = table["source"].replace("", stem) if "source" in table else stem
         table = table.assign(id=f"{stem}/" + table["id"], source=own, tested=tested).dropna(subset="label")
         parts.append(table[["id", "source", "tested", "lhs", "rhs", "label"]])
@@ -70,7 +67,7 @@ def _folds(natural: pd.DataFrame, seed: int = 0) -> pd.Series:
         folds = [[name] for name in sizes.index[:_FOLDS]]
         for name in sizes.index[_FOLDS:]:
             min(folds, key=lambda fold: sizes[fold].sum()).append(name)
-        named = {name: fold[0] + f" and {len(fold) - 1} more" * (len(fold) > 1) for fold in folds for name in fold}
+        named = {name: some(fold, 1) for fold in folds for name in fold}
         return natural["source"].map(named)
     shuffled = natural.sample(frac=1, random_state=seed).sort_values("label", kind="stable")
     return pd.Series([f"random fold {n % 5 + 1}" for n in range(len(natural))], shuffled.index).reindex(natural.index)
@@ -88,9 +85,8 @@ class _Problem:
         sources = passages.get("source", passages["fold"])
         folds = passages["fold"].dropna().groupby(sources).unique()
         whole = {source: own[0] for source, own in folds.items() if len(own) == 1}
-        self.group = (
-            passages["fold"].fillna(sources.map(whole)).fillna("").to_numpy(str)
-        )  # the fold it is left out with
+        # The fold that each passage is left out with.
+        self.group = passages["fold"].fillna(sources.map(whole)).fillna("").to_numpy(str)
         kinds = pd.Series([name.split("|")[0] for name in self.names])
         self.sizes = kinds.map(kinds.value_counts()).to_numpy(np.float32)
         if (kinds == "state").any():
@@ -110,10 +106,8 @@ class _Problem:
                 model.fit(self._centred(x, mean) / scale, self.y[rows], np.where(self.group[rows] == "", 1.0, weight))
             coefficients, intercept = model.coef_, model.intercept_
             if len(self.functions) == 2:  # scikit-learn gives the log-odds of the second alone
-                coefficients, intercept = (
-                    np.vstack([-coefficients, coefficients]) / 2,
-                    np.hstack([-intercept, intercept]) / 2,
-                )
+                coefficients = np.vstack([-coefficients, coefficients]) / 2
+                intercept = np.hstack([-intercept, intercept]) / 2
             self._fits[key] = mean, (coefficients / scale).T, intercept
         return self._fits[key]
 

@@ -12,11 +12,11 @@ from typing import Any
 import pandas as pd
 from scipy.special import softmax
 
-from inasmuch import _files
-from inasmuch._paths import shipped
 from inasmuch.classifier.features import Recipe
+from inasmuch.environment import shipped
 from inasmuch.errors import InputError
-from inasmuch.studies.definition import Language
+from inasmuch.prose import Language
+from inasmuch.tables import formats
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Weights:
     def load(cls, path: str | Path | None = None) -> "Weights":
         """Read a classifier.json, by default the shipped one for *otherwise*."""
         path = path or shipped("data", "studies", "otherwise", "classifier.json")
-        text = _files.decode(_files.read_bytes(Path(path)), path)
+        text = formats.decode(formats.read_bytes(Path(path)), path)
         try:
             stored = json.loads(text)
             if stored["format"] != 1:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from inasmuch import downloads, tables
+from inasmuch import tables
+from inasmuch.corpora import downloads
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, delivered
 from inasmuch.unigram import TokenCounts

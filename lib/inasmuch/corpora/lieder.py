@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from inasmuch import downloads
+from inasmuch.corpora import downloads
 from inasmuch.provenance import Record, delivered
 
 _POLARITY = dict.fromkeys(["affirmative", "know", "managed"], "pos") | dict.fromkeys(

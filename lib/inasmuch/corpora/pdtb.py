@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from inasmuch import _files, downloads
+from inasmuch.corpora import downloads
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, Source, delivered
+from inasmuch.tables import formats
 
 PUBLIC = {"ted-mdb": "English", "ted-mdb-de": "German", "gdtb": "rst/gdtb/pdtb"}
 Spans = list[tuple[int, int]]
@@ -43,10 +44,10 @@ def read(corpus: str | Path, record: Record = None) -> pd.DataFrame:
         raise InputError(f"{folder}: no annotations here. Give the folder that holds raw/ and gold/ (or ann/).")
     rows, digest = [], hashlib.sha256()
     for file in files:
-        data, raw_data = _files.read_bytes(file), _files.read_bytes(folder / "raw" / file.relative_to(annotations))
+        data, raw_data = formats.read_bytes(file), formats.read_bytes(folder / "raw" / file.relative_to(annotations))
         digest.update(data + raw_data)
         raw = _decode(raw_data)
-        for number, line in enumerate(_files.lines(_decode(data).lstrip("\ufeff")), 1):
+        for number, line in enumerate(formats.lines(_decode(data).lstrip("\ufeff")), 1):
             if line.strip():
                 rows.append([f"{file.stem}:{number}", file.stem, *_relation(line, raw, f"{file}, line {number}"), raw])
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype({"rejected": bool})

@@ -5,9 +5,10 @@ import re
 
 import pandas as pd
 
-from inasmuch import downloads, tables
-from inasmuch._sample import sample
+from inasmuch import tables
+from inasmuch.corpora import downloads
 from inasmuch.provenance import Record, delivered
+from inasmuch.tables.columns import sample
 
 LABELS = ("implausible", "neutral", "plausible")
 

@@ -1,21 +1,9 @@
-"""The few kinds of picture that the notebooks share."""
+"""The few kinds of picture that the notebooks share. Each is drawn at its printed size."""
 
-from inasmuch.plots._charts import against_baseline, bars, effects, marker_boxes, points, top_k, use_style
+# ruff: noqa: F401 - the notebooks also use names that are not public
+from inasmuch.plots._charts import lines, marker_boxes, points, scatter
 from inasmuch.plots._maps import choice_maps, confusion, heat_map, pmi_grid, token_map
+from inasmuch.plots._style import COLUMN, TEXT, printed, use_style
 from inasmuch.plots._text import highlight
 
-__all__ = [
-    "against_baseline",
-    "bars",
-    "choice_maps",
-    "confusion",
-    "effects",
-    "heat_map",
-    "highlight",
-    "marker_boxes",
-    "pmi_grid",
-    "points",
-    "token_map",
-    "top_k",
-    "use_style",
-]
+__all__ = ["highlight", "points", "token_map", "use_style"]

@@ -1,12 +1,11 @@
-"""Installed fonts for the characters that the figure's own font lacks, and what a PDF embeds of a font."""
+"""Installed fonts for the characters that the figure's own font lacks."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from fontTools import subset
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
@@ -14,7 +13,6 @@ from matplotlib.text import Text
 from inasmuch.errors import some, warn
 
 _CJK = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH")
-_LAYOUT = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
 _WARNED: set[str] = set()
 
 
@@ -46,21 +44,6 @@ def cover(texts: Iterable[Text]) -> bool:
             f"{' and '.join(new)}, and run again in a fresh kernel."
         )
     return truetype
-
-
-@contextmanager
-def outlines_only() -> Iterator[None]:
-    """Embed no layout tables. A PDF places each glyph itself, and cutting them down takes half the time of saving it.
-
-    Matplotlib passes on no options to fontTools, so its defaults are changed for a while.
-    """
-    dropped = getattr(subset.Options, "_drop_tables_default", [])
-    before = len(dropped)
-    dropped += _LAYOUT
-    try:
-        yield
-    finally:
-        del dropped[before:]
 
 
 @cache

@@ -1,16 +1,18 @@
 """Heat maps."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.patches import Rectangle
 
-from inasmuch.plots._charts import chart
+from inasmuch.plots._style import COLUMN, TEXT, chart
 
-_NUMBERS: dict[str, Any] = {"size": 8, "in_layout": False}
+_NUMBERS: dict[str, Any] = {"size": 6, "in_layout": False}
 _PANELS: dict[tuple[str, Any], str] = {
     ("side", "left"): "left side",
     ("side", "right"): "right side",
@@ -23,10 +25,8 @@ _PANELS: dict[tuple[str, Any], str] = {
 @chart
 def heat_map(grid: pd.DataFrame, label: str, ax: Any = None, **options: Any) -> Any:
     """An annotated heat map; `options` go to seaborn. Returns the figure."""
-    import seaborn as sns
-
     if ax is None:
-        ax = plt.subplots(figsize=(min(16, 4 + 0.6 * grid.shape[1]), 1.6 + 0.32 * grid.shape[0]))[1]
+        ax = plt.subplots(figsize=(TEXT, 0.9 + 0.17 * grid.shape[0]))[1]
     defaults = {"annot": True, "fmt": ".2f", "cmap": "Blues", "linewidths": 0.5, "annot_kws": _NUMBERS}
     ax.figure.set_visible(False)  # seaborn would draw the whole figure again for every panel
     sns.heatmap(grid, ax=ax, xticklabels=True, yticklabels=True, cbar_kws={"label": label}, **(defaults | options))
@@ -43,7 +43,14 @@ def confusion(table: pd.DataFrame) -> Any:
     names = list(table["label"].unique())
     grid = table.pivot(index="label", columns="predicted", values="share").loc[names, names]
     grid = grid.rename_axis(index="labelled function", columns="predicted function")
-    return heat_map(grid, "share of the row", plt.subplots(figsize=(6, 4.2))[1], vmin=0, vmax=1)
+    return heat_map(
+        grid,
+        "share of the row",
+        plt.subplots(figsize=(COLUMN if len(names) < 5 else TEXT * 0.7, 1.4 + 0.25 * len(names)))[1],
+        vmin=0,
+        vmax=1,
+        cbar=False,
+    )
 
 
 @chart
@@ -52,7 +59,9 @@ def choice_maps(table: pd.DataFrame, options: Mapping[str, list[str]]) -> Any:
     groups = list(table.groupby("sense"))
     columns = min(3, len(groups))
     rows = -(-len(groups) // columns)
-    figure, axes = plt.subplots(rows, columns, figsize=(4.2 * columns, 2.9 * rows), squeeze=False)
+    figure, axes = plt.subplots(
+        rows, columns, figsize=(max(COLUMN, TEXT * columns / 3), 0.2 + 1.7 * rows), squeeze=False
+    )
     for ax, (sense, cells) in zip(axes.flat, groups, strict=False):
         originals = [option for option in options[sense] if option in set(cells["original"])]
         share, count = (
@@ -62,7 +71,7 @@ def choice_maps(table: pd.DataFrame, options: Mapping[str, list[str]]) -> Any:
             for v in ("share", "count")
         )
         heat_map(
-            share.rename(columns=lambda name: name.split(" ... ")[0] + " ..." * ("..." in name)),
+            share.rename(columns=lambda name: re.sub(r"(?<=\.\.\.) .*", "", name)),
             "",
             ax,
             annot=count.round(1),  # options that tie share an item
@@ -81,17 +90,21 @@ def choice_maps(table: pd.DataFrame, options: Mapping[str, list[str]]) -> Any:
 
 @chart
 def token_map(tokens: pd.DataFrame, names: pd.Series, measure: str = "surprisal") -> Any:
-    """A measure of one text's tokens under the items of `names`, coloured by the distance from each token's mean."""
+    """A heat map of the `measure` of one text's `tokens`, under each of the items that `names` labels.
+
+    The colour is the distance from each token's mean.
+
+    >>> tokens = pd.DataFrame({"item": [0, 1], "token": "rain", "surprisal": [4.0, 6.0]})
+    >>> figure = token_map(tokens, pd.Series(["after so", "after but"]))
+    """
     tokens = tokens.assign(place=tokens.groupby("item").cumcount())
     grid = tokens.pivot(index="item", columns="place", values=measure).loc[names.index]
-    grid.index, grid.columns = (
-        pd.Index(names.tolist()),
-        pd.Index(tokens.groupby("place")["token"].first().str.strip().tolist()),
-    )
+    grid.index = pd.Index(names.tolist())
+    grid.columns = pd.Index(tokens.groupby("place")["token"].first().str.strip().tolist())
     centred = grid - grid.mean().to_numpy()
     reach, label = centred.abs().max(axis=None), f"{measure} above the token's mean"
     return heat_map(
-        centred, label, annot=grid if grid.shape[1] <= 30 else False, fmt=".1f", cmap="vlag", vmin=-reach, vmax=reach
+        centred, label, annot=grid if grid.shape[1] <= 20 else False, fmt=".1f", cmap="vlag", vmin=-reach, vmax=reach
     )
 
 
@@ -103,8 +116,8 @@ def pmi_grid(table: pd.DataFrame, panel: str, features: list[str] | None, labels
     it is absent or too rare, has a dash. A cell's brackets count passages, and * marks a `p_adjusted` below .05.
     """
     groups = list(table.groupby(panel, sort=False))
-    height = 2 + 0.3 * (len(features) if features else table.groupby(panel)["feature"].nunique().max())
-    figure, axes = plt.subplots(1, len(groups), figsize=(4.4 * len(groups), height), squeeze=False)
+    height = 1.1 + 0.17 * (len(features) if features else table.groupby(panel)["feature"].nunique().max())
+    figure, axes = plt.subplots(1, len(groups), figsize=(TEXT * (1.2 if len(groups) > 2 else 1), height), squeeze=False)
     for ax, (name, rows) in zip(axes[0], groups, strict=True):
         stars = np.where(rows["p_adjusted"] < 0.05, "*", "")
         rows = rows.assign(

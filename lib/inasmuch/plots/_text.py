@@ -20,10 +20,12 @@ def highlight(
     labels: Mapping[Any, object] | pd.Series | Iterable[object] | None = None,
     unit: str = "",
 ) -> HTML:
-    """A token or word table as coloured text, a labelled line per item, with a key. Hover for a value.
+    """The `measure` of a token or word `table` as coloured text, a labelled line per item, with a key.
 
     All items share one scale, from 0 to `most`; by default it reaches the largest value. `labels` has a label for each
     item: a Series or mapping by `item`, or a list in the items' order. `unit` is shown in the key.
+
+    >>> shown = highlight(pd.DataFrame({"item": [0], "word": "rain", "start": 0, "end": 4, "surprisal": 6.0}), unit="nats")
     """
     if measure not in table:
         raise InputError(f"The table has no column {measure!r}. Ask the scorer for it with measures=[{measure!r}].")
@@ -38,13 +40,13 @@ def highlight(
     names, lines = _labels(labels, list(shown["item"].unique())), []
     for item, rows in shown.groupby("item", sort=False):
         spaced = zip(rows["start"] > rows["end"].shift(), rows[column], rows[measure], strict=True)
-        line = "".join(" " * gap + _coloured(text, value, most) for gap, text, value in spaced)
+        line = "".join((" " if gap else "") + _coloured(text, value, most) for gap, text, value in spaced)
         lines.append(
             f'<div style="opacity:.7;text-align:right">{html.escape(str(names[item]))}</div>'
             f'<div dir="auto" style="white-space:pre-wrap">{line}</div>'
         )
     steps = [most * step / _KEY_STEPS for step in range(_KEY_STEPS + 1)]
-    key = "".join(_coloured(f" {v:g}{' or more' * bool(v == most < largest)} ", v, most) for v in steps)
+    key = "".join(_coloured(f" {v:g} or more " if v == most < largest else f" {v:g} ", v, most) for v in steps)
     key += " " + _coloured("no score", math.nan, most) if shown[measure].isna().any() else ""
     title = html.escape(f"{measure} ({unit})" if unit else measure)
     grid = "display:grid;grid-template-columns:fit-content(40%) 1fr;gap:.2em .8em;line-height:1.9"

@@ -116,7 +116,8 @@ def crossed(
         if 1 < levels < len(trials) and not repeats:
             varying = trials.groupby(group)[list(tested)].nunique().max() > 1
             effects[group] = [f"scale({name})" for name in tested if varying[name] and group not in others]
-    for simplified, slopes in enumerate([effects, effects | {"item": []}]):
+    simpler: dict[str, list[str]] = {**effects, "item": []}
+    for simplified, slopes in enumerate([effects, simpler]):
         random = [f"({' + '.join(['1', *slopes[g]])} {'||' if slopes[g] else '|'} {g})" for g in effects]
         formula = f"{response} ~ {' + '.join([fixed, *random])}"
         fit = mixed(trials, formula).assign(simplified=bool(simplified), formula=formula)

@@ -4,13 +4,11 @@ import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from inasmuch import _formulas
-from inasmuch.contrasts import _OURS, SENTENCE, WHOLE, Prediction
+from inasmuch.contrasts import OURS, SENTENCE, WHOLE, Prediction, formulas
 from inasmuch.errors import InputError
-from inasmuch.studies import _settings
-from inasmuch.studies._settings import Mistake, among, distinct, only
+from inasmuch.studies.definition import FactorialStudy, PredictionEntry
+from inasmuch.studies.settings import Mistake, among, distinct, only
 
 MAX_CONDITIONS = 256  # that factors may cross to
 FIELD = re.compile(r"\{(\w+)(\.bare)?\}")
@@ -23,67 +21,54 @@ def crossed(factors: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
     return {"_".join(levels): levels for levels in itertools.product(*factors.values())} if factors else {}
 
 
-def fields(settings: _settings.Factorial, name: str) -> dict[str, Any]:
-    """The fields of a `FactorialStudy` that other kinds lack."""
-    distinct("columns", settings.columns)
-    distinct("regions", [*settings.columns, *settings.regions])
-    if taken := [column for column in settings.columns if column.casefold() in ("id", "condition")]:
+def completed(study: FactorialStudy) -> FactorialStudy:
+    """Check how the settings fit together, and work out the conditions and the predictions."""
+    distinct("columns", study.columns)
+    distinct("regions", [*study.columns, *study.patterns])
+    if taken := [column for column in study.columns if column.casefold() in ("id", "condition")]:
         raise Mistake(f"`columns` has {taken[0]!r}, which labels a row. List only the parts of the sentence.")
-    conditions = _conditions(settings)
-    scored = [region for region in (*settings.columns, *settings.regions) if region != settings.context]
-    among("region_of_interest", settings.region_of_interest, scored)
-    if settings.context in settings.columns[1:] or settings.columns == [settings.context]:
+    study.conditions = conditions = _conditions(study)
+    scored = [region for region in (*study.columns, *study.patterns) if region != study.context]
+    among("region_of_interest", study.region_of_interest, scored)
+    if study.context in study.columns[1:] or study.columns == [study.context]:
         raise Mistake("`context` is read before what is scored. Put it first in `columns`, with a part after it.")
-    if not settings.predictions and not settings.factors and not settings.between:
+    if not study.entries and not study.factors and not study.between:
         raise Mistake("there is no [[predictions]] entry. Add at least one, with double brackets.")
     predictions: dict[tuple[str, str], Prediction] = {}
-    for number, entry in enumerate(settings.predictions, 1):
-        prediction = _prediction(entry, f"predictions {number}", settings, conditions, name)
+    for number, entry in enumerate(study.entries, 1):
+        prediction = _prediction(entry, f"predictions {number}", study)
         if predictions.setdefault((prediction.figure, prediction.name), prediction) is not prediction:
             raise Mistake(f"another prediction is called {prediction.name!r}. Rename one.", f"predictions {number}")
-    templates = _templates(settings, conditions)
-    return {
-        "columns": settings.columns,
-        "patterns": {region: _pattern(text) for region, text in settings.regions.items()},
-        "conditions": conditions,
-        "predictions": list(predictions.values()),
-        "templates": templates,
-        "variants": _variants(settings, templates),
-        "factors": settings.factors,
-        "between": settings.between,
-        "item": settings.item,
-        "context": settings.context,
-        "region_of_interest": settings.region_of_interest,
-    }
+    study._predictions, study.templates = list(predictions.values()), _templates(study, conditions)
+    study.variants = _variants(study, study.templates)
+    for text in study.patterns.values():
+        try:
+            re.compile(text)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise Mistake(f"{text[:200]!r} is not a regular expression ({error}).", "regions") from error
+    return study
 
 
-def _pattern(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise Mistake(f"{text[:200]!r} is not a regular expression ({error}).", "regions") from error
-
-
-def _conditions(settings: _settings.Factorial) -> dict[str, list[str]]:
-    for experiment, names in settings.conditions.items():
+def _conditions(study: FactorialStudy) -> dict[str, list[str]]:
+    for experiment, names in study.conditions.items():
         distinct(experiment or "conditions", names, experiment and "conditions")
-    _check_factors(settings)
-    if not settings.factors:
-        if not settings.conditions and not settings.between:
+    _check_factors(study)
+    if not study.factors:
+        if not study.conditions and not study.between:
             raise Mistake("`conditions` is missing. Add it, or name the [factors] and their levels.")
-        return settings.conditions or {"": [ONLY]}
-    if (count := math.prod(map(len, settings.factors.values()))) > MAX_CONDITIONS:
+        return study.conditions or {"": [ONLY]}
+    if (count := math.prod(map(len, study.factors.values()))) > MAX_CONDITIONS:
         raise Mistake(f"these cross to over {MAX_CONDITIONS} conditions. Remove a factor.", "factors")
-    if len(names := list(crossed(settings.factors))) < count:
+    if len(names := list(crossed(study.factors))) < count:
         raise Mistake("two conditions get the same name when their levels are joined by _. Rename a level.", "factors")
-    if settings.conditions and {key: set(given) for key, given in settings.conditions.items()} != {"": set(names)}:
+    if study.conditions and {key: set(given) for key, given in study.conditions.items()} != {"": set(names)}:
         raise Mistake(f"with [factors], the conditions are {', '.join(names)}. Remove `conditions`.")
     return {"": names}
 
 
-def _check_factors(settings: _settings.Factorial) -> None:
-    taken = [*_OURS, *map(str.casefold, settings.columns)]
-    for place, factors in {"factors": settings.factors, "between": settings.between}.items():
+def _check_factors(study: FactorialStudy) -> None:
+    taken = [*OURS, *map(str.casefold, study.columns)]
+    for place, factors in {"factors": study.factors, "between": study.between}.items():
         for factor, levels in factors.items():
             distinct(factor, levels, place)
             if len(levels) < 2:
@@ -91,82 +76,94 @@ def _check_factors(settings: _settings.Factorial) -> None:
             if factor.casefold() in taken:
                 raise Mistake(f"`{factor}` is also the name of a column with another use. Rename the factor.", place)
             taken.append(factor.casefold())
-    if settings.between and set(settings.conditions) - {""}:
+    if study.between and set(study.conditions) - {""}:
         raise Mistake("these need a study with one experiment. Give each experiment a study file.", "between")
-    if math.prod(map(len, settings.between.values())) > MAX_CONDITIONS:
+    if math.prod(map(len, study.between.values())) > MAX_CONDITIONS:
         raise Mistake(f"these cross to over {MAX_CONDITIONS} groups of items. Remove a factor.", "between")
 
 
-def _prediction(
-    entry: _settings.Prediction, place: str, study: _settings.Factorial, conditions: dict[str, list[str]], name: str
-) -> Prediction:
-    experiment, where = entry.experiment or "", dict(entry.where)
-    if "" in conditions and experiment:
-        raise Mistake("`experiment` needs a [conditions] table. To select by a column, use `where`.", place)
-    if "" not in conditions:
-        if not experiment:
-            raise Mistake(f"`experiment` is missing. Add one of: {', '.join(conditions)}.", place)
-        among("experiment", [experiment], conditions, place)
-        if where.setdefault("experiment", [experiment]) != [experiment]:
-            raise Mistake("`where` names another experiment than `experiment` does. Remove it from `where`.", place)
-    regions = [region for region in (*study.columns, *study.regions) if region != study.context]
+def _prediction(entry: PredictionEntry, place: str, study: FactorialStudy) -> Prediction:
+    where = _where(entry, place, study.conditions)
+    conditions = study.conditions[entry.experiment or ""]
+    regions = [region for region in (*study.columns, *study.patterns) if region != study.context]
     whole = WHOLE if SENTENCE in regions else SENTENCE  # a region of the user's may have our word as its name
-    higher, lower, formula = tuple(entry.higher or ()), tuple(entry.lower or ()), None
+    formula = None
     if entry.formula:
-        if higher or lower or entry.region:
-            raise Mistake(
-                "a `formula` names its own conditions and regions. Remove `higher`, `lower`, `region`.", place
-            )
         numbered = {str(number): column for number, column in enumerate(study.columns, 1) if column in regions}
         try:
             written = numbered | {"*": whole} | {region: region for region in (*regions, whole)}
-            formula = _formulas.parse(entry.formula, written, conditions[experiment])
+            formula = formulas.parse(entry.formula, written, conditions)
         except InputError as error:
             raise Mistake(str(error), place) from error
-    elif not higher or not lower:
-        raise Mistake("nothing is compared. Give `higher` and `lower`, or a `formula`.", place)
-    elif len(higher) > 2 or len(higher) != len(lower):
-        raise Mistake(
-            "`higher` and `lower` each take one condition, or each two for a difference. For more, write a `formula`.",
-            place,
-        )
-    pair = (*higher, *lower) * (len(higher) == 1) if entry.pair is None else tuple(entry.pair)
-    for key, names in (("higher", higher), ("lower", lower), ("pair", pair)):
-        among(key, names, conditions[experiment], place)
-    if len(pair) not in (0, 2):
-        raise Mistake("`pair` takes two conditions: the acceptable one, then the other.", place)
+    higher, lower, pair = _sides(entry, place, conditions)
     if entry.region is None and not formula and len(study.region_of_interest) > 1:
         raise Mistake("the study has several regions of interest. Name one as `region`.", place)
     region = next(iter(study.region_of_interest), whole) if entry.region is None else entry.region
     among("region", [region], [whole, *regions], place)
-    figure = (experiment or name) if entry.figure is None else entry.figure
+    figure = (entry.experiment or study.name) if entry.figure is None else entry.figure
     return Prediction(entry.name, higher, lower, figure, entry.measure, region, entry.skip_first, where, pair, formula)
 
 
-def _templates(settings: _settings.Factorial, conditions: dict[str, list[str]]) -> dict[str, dict[str, str]]:
-    if settings.templates and ("" in settings.templates) != ("" in conditions):
+def _where(entry: PredictionEntry, place: str, conditions: dict[str, list[str]]) -> dict[str, list[str]]:
+    """What selects a prediction's items, its experiment included."""
+    experiment, where = entry.experiment, dict(entry.where)
+    if "" in conditions:
+        if experiment:
+            raise Mistake("`experiment` needs a [conditions] table. To select by a column, use `where`.", place)
+        return where
+    if not experiment:
+        raise Mistake(f"`experiment` is missing. Add one of: {', '.join(conditions)}.", place)
+    among("experiment", [experiment], conditions, place)
+    if where.setdefault("experiment", [experiment]) != [experiment]:
+        raise Mistake("`where` names another experiment than `experiment` does. Remove it from `where`.", place)
+    return where
+
+
+def _sides(entry: PredictionEntry, place: str, conditions: list[str]) -> list[tuple[str, ...]]:
+    """`higher`, `lower` and `pair`."""
+    higher, lower = tuple(entry.higher or ()), tuple(entry.lower or ())
+    if entry.formula and (higher or lower or entry.region):
+        raise Mistake("a `formula` names its own conditions and regions. Remove `higher`, `lower`, `region`.", place)
+    if not entry.formula and not (higher and lower):
+        raise Mistake("nothing is compared. Give `higher` and `lower`, or a `formula`.", place)
+    if len(higher) > 2 or len(higher) != len(lower):
+        raise Mistake(
+            "`higher` and `lower` each take one condition, or each two for a difference. For more, write a `formula`.",
+            place,
+        )
+    usual = (*higher, *lower) if len(higher) == 1 else ()
+    sides = {"higher": higher, "lower": lower, "pair": usual if entry.pair is None else tuple(entry.pair)}
+    for key, names in sides.items():
+        among(key, names, conditions, place)
+    if len(sides["pair"]) not in (0, 2):
+        raise Mistake("`pair` takes two conditions: the acceptable one, then the other.", place)
+    return list(sides.values())
+
+
+def _templates(study: FactorialStudy, conditions: dict[str, list[str]]) -> dict[str, dict[str, str]]:
+    if study.templates and ("" in study.templates) != ("" in conditions):
         wanted = "[templates]" if "" in conditions else f"[templates.{next(iter(conditions))}] and so on"
         raise Mistake(f"give a template for each condition, under {wanted}.", "templates")
-    only(settings.templates, conditions, "templates")
+    only(study.templates, conditions, "templates")
     templates = {}
     for experiment, names in conditions.items():
-        if written := settings.templates.get(experiment):
+        if written := study.templates.get(experiment):
             place = f"templates.{experiment}".rstrip(".")
             only(written, names, place)
             for condition in names:
                 if condition not in written:
                     raise Mistake(f"`{condition}` is missing. Give every condition a template.", place)
                 _check_fields(condition, written[condition], place)
-                if 1 < len(settings.columns) != written[condition].count(BAR) + 1:
-                    parts = f" {BAR} ".join(settings.columns)
+                if 1 < len(study.columns) != written[condition].count(BAR) + 1:
+                    parts = f" {BAR} ".join(study.columns)
                     raise Mistake(f"`{condition}` needs a part for each of `columns`, like this: {parts}", place)
             templates[experiment] = {condition: written[condition] for condition in names}
     return templates
 
 
-def _variants(settings: _settings.Factorial, templates: dict[str, dict[str, str]]) -> dict[str, list[dict[str, str]]]:
+def _variants(study: FactorialStudy, templates: dict[str, dict[str, str]]) -> dict[str, list[dict[str, str]]]:
     variants = {}
-    for experiment, entries in settings.variants.items():
+    for experiment, entries in study.variants.items():
         if experiment not in templates:
             forms = " or ".join(f"[[variants.{name}]]" if name else "[[variants]]" for name in templates)
             raise Mistake(f"write {forms}." if forms else "these fill [templates], and there are none.", "variants")

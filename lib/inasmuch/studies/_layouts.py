@@ -1,21 +1,21 @@
 """From a sheet of factorial items, in any of its shapes, to a row per item and condition."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from inasmuch import downloads, tables
-from inasmuch._checks import MAX_ITEM, Problems, numbers
-from inasmuch.contrasts import _OURS, _THEIRS, BY_PARTICIPANT
-from inasmuch.corpora import lieder
+from inasmuch import prose, tables
+from inasmuch.contrasts import BY_PARTICIPANT, OURS
+from inasmuch.corpora import downloads, lieder
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Source
-from inasmuch.studies import _text
 from inasmuch.studies._design import BAR, FIELD, ONLY, crossed
 from inasmuch.studies.definition import FactorialStudy
 from inasmuch.tables import Table
+from inasmuch.tables.checks import MAX_ITEM, Problems, numbers
+from inasmuch.tables.columns import set_aside
 
 MAX_SENTENCES = 1_000_000  # that templates may make
 MAX_CHARACTERS = 200_000_000
@@ -33,8 +33,8 @@ class Sheet:
 def read(study: FactorialStudy, items: Table) -> Sheet:
     if items is not study.items:
         return _table(study, items)
-    if study.suite:
-        return _published(study, study.suite.table, study.suite.source)
+    if study._suite:
+        return _published(study, *study._suite)
     if study.items.name == "lieder" and not study.items.exists():
         return _published(study, lieder.items(), downloads.source("lieder"))
     return _table(study, items)
@@ -51,37 +51,54 @@ def _published(study: FactorialStudy, table: pd.DataFrame, source: Source) -> Sh
 
 
 def _table(study: FactorialStudy, items: Table) -> Sheet:
-    several = "" not in study.conditions
-    long = ["condition", *study.columns, *["experiment"] * several]
-    by_factor = [*study.factors, *study.columns] if study.factors or study.conditions == {"": [ONLY]} else []
-    wide = [] if several or "id" in study.conditions[""] else study.conditions[""]
-    drawn = fields(study)
-    sources: list[Source] = []
+    shapes, sources = _shapes(study), list[Source]()
     always = [*study.between, *filter(None, [study.item])]
     if study.context and study.context not in study.columns:
         always.append(study.context)
-    layouts = [list(dict.fromkeys([*layout, *always])) for layout in (long, by_factor, wide, drawn) if layout]
-    raw = tables.read(
-        items, *layouts, optional=["id", "item", "frame", "participant", _rating(study)], record=sources.append
-    )
-    raw = _identified(study, raw)
-    is_long, is_crossed, is_wide, is_frames = (bool(c) and set(c) <= set(raw) for c in (long, by_factor, wide, drawn))
-    if is_long and (is_wide or is_frames):  # then `condition` may be a column of the user's own
-        is_long = raw["condition"].str.strip().isin([c for names in study.conditions.values() for c in names]).any()
-    used = study.columns if is_long or is_crossed else wide if is_wide else drawn
+    layouts = [list(dict.fromkeys([*columns, *always])) for columns in shapes.values()]
+    optional = ["id", "item", "frame", "participant", _rating(study)]
+    raw = _identified(study, tables.read(items, *layouts, optional=optional, record=sources.append))
+    shape = _shape(study, raw, shapes)
+    used = shapes[shape] if shape in ("wide", "frames") else study.columns
     if "id" not in raw and "item" not in used:
         raw = raw.rename(columns={"item": "id"})
     problems = Problems(raw, sources[0], study.language.code == "en")
     # A column of text that happens to be called `frame` does not group the items.
-    keys = ["id", *["frame"] * ("frame" in raw and (used is drawn or "frame" not in used))]
-    if is_long or is_crossed:
-        return _long(study, problems, keys, is_crossed)
+    keys = ["id", "frame"] if "frame" in raw and (shape == "frames" or "frame" not in used) else ["id"]
+    if shape in ("long", "crossed"):
+        return _long(study, problems, keys, shape == "crossed")
     if "id" not in raw and "frame" in keys and problems.table["frame"].is_unique:
         problems.table["id"] = problems.table["frame"]
     problems.ids()
     problems.filled(*used, *keys[1:])
     problems.prose(*used)
-    return _wide(study, problems, keys) if is_wide else _frames(study, problems, keys)
+    return _wide(study, problems, keys) if shape == "wide" else _frames(study, problems, keys)
+
+
+def _shapes(study: FactorialStudy) -> dict[str, list[str]]:
+    """The columns of each shape that this study's sheet may have."""
+    conditions = study.conditions.get("", [])
+    shapes = {
+        "long": ["condition", *study.columns, *_experiment(study)],
+        "crossed": [*study.factors, *study.columns] if study.factors or conditions == [ONLY] else [],
+        "wide": [] if "id" in conditions else conditions,
+        "frames": fields(study),
+    }
+    return {shape: columns for shape, columns in shapes.items() if columns}
+
+
+def _shape(study: FactorialStudy, raw: pd.DataFrame, shapes: dict[str, list[str]]) -> str:
+    fitting = [shape for shape, columns in shapes.items() if set(columns) <= set(raw)]
+    if fitting[0] == "long" and fitting[1:]:  # then `condition` may be a column of the user's own
+        known = [name for names in study.conditions.values() for name in names]
+        if "crossed" in fitting or not raw["condition"].str.strip().isin(known).any():
+            return fitting[1]
+    return fitting[0]
+
+
+def _experiment(study: FactorialStudy) -> list[str]:
+    """The column that only a study with several experiments needs."""
+    return [] if "" in study.conditions else ["experiment"]
 
 
 def _identified(study: FactorialStudy, raw: pd.DataFrame) -> pd.DataFrame:
@@ -93,20 +110,10 @@ def _identified(study: FactorialStudy, raw: pd.DataFrame) -> pd.DataFrame:
     return raw
 
 
-def set_aside(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """Rename the user's columns that have one of our `names`, as `input_text` for `text`."""
-    renamed = {name: _THEIRS + name for name in names if name in table}
-    if taken := [name for name, new in renamed.items() if new in table]:
-        raise InputError(
-            f"The column `{taken[0]}` is kept as `{_THEIRS}{taken[0]}`, and the items have both. Rename one."
-        )
-    return table.rename(columns=renamed)
-
-
 def _theirs(study: FactorialStudy, table: pd.DataFrame, kept: Sequence[str]) -> pd.DataFrame:
     """The table with room for our columns, of which it already has those in `kept`."""
-    spare = ["experiment"] * ("" in study.conditions)  # a study with one experiment has no use for that name
-    return set_aside(table, [name for name in (*_OURS, *study.factors) if name not in (*kept, *spare)])
+    ours = [*(name for name in OURS if name != "experiment"), *_experiment(study), *study.factors]
+    return set_aside(table, [name for name in ours if name not in kept])
 
 
 def _long(study: FactorialStudy, problems: Problems, keys: list[str], by_factor: bool) -> Sheet:
@@ -118,17 +125,13 @@ def _long(study: FactorialStudy, problems: Problems, keys: list[str], by_factor:
     if {"participant", _rating(study)} <= set(problems.table):
         sentence = [*keys, *(study.factors if by_factor else ["condition"]), *study.columns, *study.between]
         sentence += [name for name in problems.table if name.casefold() == (study.context or "context").casefold()]
-        problems.table = _averaged(
-            problems, [*sentence, *["experiment"] * ("" not in study.conditions)], _rating(study)
-        )
+        problems.table = _averaged(problems, [*sentence, *_experiment(study)], _rating(study))
     rows = problems.table
     problems.filled(*keys, *(study.factors if by_factor else ["condition"]))
     problems.prose(*study.columns)
     problems.error(rows.index[(rows[study.columns] == "").all(axis=1)], "the sentence is empty. Fill it in.")
-    cells, kept = (
-        rows[study.columns].to_numpy().tolist(),
-        [*keys, "experiment", *["text"] * (study.columns == ["text"])],
-    )
+    cells = rows[study.columns].to_numpy().tolist()
+    kept = [*keys, "experiment", "text"] if study.columns == ["text"] else [*keys, "experiment"]
     if not by_factor:
         return Sheet(_theirs(study, rows, [*kept, "condition"]), cells, problems)
     for factor, levels in study.factors.items():
@@ -227,7 +230,7 @@ def _fill(study: FactorialStudy, problems: Problems) -> Iterator[tuple[int, dict
             place = f"{problems.source.name}, row {row}"
             for number, variant in enumerate(variants, 1):
                 values = frame | {name: _filled(text, frame, place) for name, text in variant.items()}
-                name = frame["id"] + f".{number}" * (len(variants) > 1)
+                name = f"{frame['id']}.{number}" if variants[1:] else frame["id"]
                 labels = {"id": name, "frame": frame.get("frame", frame["id"]), "experiment": experiment}
                 for condition, written in parts.items():
                     cells = [_filled(part, values, place) for part in written]
@@ -242,7 +245,7 @@ def _filled(template: str, values: dict[str, str], place: str) -> str:
     def value(field: re.Match[str]) -> str:
         text = values[field[1].lower()]
         text = re.sub(r"^an? ", "", text, flags=re.IGNORECASE) if field[2] else text
-        return _text.capitalized(text) if field[1][0].isupper() else text
+        return prose.capitalized(text) if field[1][0].isupper() else text
 
     if len(template) > MAX_ITEM or len(text := FIELD.sub(value, template)) > MAX_ITEM:
         raise InputError(f"{place}: a filled template is over-long, past {MAX_ITEM:,} characters. Shorten it.")

@@ -1,34 +1,29 @@
-"""SyntaxGym suites and BLiMP files, as they are published, read as the fields of a factorial study."""
+"""SyntaxGym suites and BLiMP files, as they are published, read as factorial studies."""
 
 import io
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from inasmuch import _files, _formulas, tables
-from inasmuch.contrasts import _OURS, SENTENCE, WHOLE, Prediction
+from inasmuch import tables
+from inasmuch.contrasts import OURS, SENTENCE, WHOLE, Prediction, formulas
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
-from inasmuch.studies._settings import Mistake, validated
+from inasmuch.studies.definition import FactorialStudy
+from inasmuch.studies.settings import Mistake, validated
+from inasmuch.tables import formats
+from inasmuch.tables.columns import set_aside
 
 SUFFIXES = (".json", ".jsonl", ".zip")
 _PAIR = {"sentence_good": "good", "sentence_bad": "bad"}
 _FAULTS = {"string_type": "must be text.", "list_type": "must be a list.", "too_short": "is empty."}
 _FAULTS |= dict.fromkeys(["dict_type", "model_type"], "must be an object in {braces}.")
-
-
-@dataclass(frozen=True, eq=False)
-class Suite:
-    """Items that come inside the file. `table` has `id`, `condition` and a column per region."""
-
-    table: pd.DataFrame
-    source: Source
 
 
 class _Part(BaseModel):
@@ -66,13 +61,12 @@ class _SyntaxGym(_Part):
     meta: _Meta = Field(default_factory=_Meta)
 
 
-def fields(path: Path, data: bytes, source: Source) -> dict[str, Any]:
-    """A suite's `name`, `columns`, `conditions`, `predictions` and `suite`."""
+def read(path: Path, data: bytes, source: Source) -> FactorialStudy:
     if path.suffix.lower() == ".zip":
         return _blimp(path, _archive(data), source)
     if path.suffix.lower() == ".json":
         try:
-            values = json.loads(_files.decode(data, path))
+            values = json.loads(formats.decode(data, path))
         except InputError:
             raise
         except (ValueError, RecursionError) as error:
@@ -84,13 +78,13 @@ def fields(path: Path, data: bytes, source: Source) -> dict[str, Any]:
     return _blimp(path, path, source)
 
 
-def _syntaxgym(path: Path, suite: _SyntaxGym, source: Source) -> dict[str, Any]:
+def _syntaxgym(path: Path, suite: _SyntaxGym, source: Source) -> FactorialStudy:
     name, titles = suite.meta.name or path.stem, [title.strip() for title in suite.region_meta.values()]
     if odd := [number for number in suite.region_meta if not number.isdecimal() or len(number) > 3]:
         raise Mistake(f"{odd[0]!r} is no region number. Number the regions from 1, up to 999.", "region_meta")
     columns = {
         number: title
-        if titles.count(title) == 1 and title not in ("", *_OURS, SENTENCE, WHOLE)
+        if titles.count(title) == 1 and title not in ("", *OURS, SENTENCE, WHOLE)
         else f"{title} ({number})".strip()
         for number, title in sorted(zip(suite.region_meta, titles, strict=True), key=lambda pair: int(pair[0]))
     }
@@ -112,13 +106,13 @@ def _syntaxgym(path: Path, suite: _SyntaxGym, source: Source) -> dict[str, Any]:
         raise Mistake("`predictions` is empty. Add a formula.")
     for number, entry in enumerate(suite.predictions, 1):
         try:  # SyntaxGym's surprisals are in bits
-            formula = _formulas.parse(entry.formula, columns | {"*": SENTENCE}, conditions, _formulas.BIT)
+            formula = formulas.parse(entry.formula, columns | {"*": SENTENCE}, conditions, formulas.BIT)
         except InputError as error:
             raise Mistake(str(error), f"predictions {number}") from error
-        title = name + f" {number}" * (len(suite.predictions) > 1)
+        title = f"{name} {number}" if suite.predictions[1:] else name
         predictions.append(Prediction(title, (), (), name, suite.meta.metric, formula=formula))
     credit = f"{path.name}, a suite in the format of SyntaxGym (Hu et al. 2020)"
-    return _fields(name, list(columns.values()), conditions, predictions, table, replace(source, credit=credit))
+    return _study(name, list(columns.values()), predictions, table, source, credit)
 
 
 def _archive(data: bytes) -> pd.DataFrame:
@@ -126,26 +120,20 @@ def _archive(data: bytes) -> pd.DataFrame:
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
         names = sorted(n for n in archive.namelist() if n.endswith(".jsonl") and not Path(n).name.startswith("."))
-        if not names or sum(part.file_size for part in archive.infolist()) > _files.MAX_BYTES:
-            raise Mistake(f"a zip needs BLiMP's .jsonl files in it, of {_files.MAX_BYTES // 10**6} MB at most.")
+        if not names or sum(part.file_size for part in archive.infolist()) > formats.MAX_BYTES:
+            raise Mistake(f"a zip needs BLiMP's .jsonl files in it, of {formats.MAX_BYTES // 10**6} MB at most.")
         lines = [(name, line) for name in names for line in archive.read(name).splitlines() if line.strip()]
         return pd.DataFrame([{"UID": Path(name).stem} | json.loads(line) for name, line in lines], dtype=object)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, TypeError) as error:
         raise Mistake(f"not a readable zip of BLiMP's .jsonl files ({error}). Unpack it and run a file.") from error
 
 
-def _blimp(path: Path, pairs: tables.Table, source: Source) -> dict[str, Any]:
+def _blimp(path: Path, pairs: tables.Table, source: Source) -> FactorialStudy:
     rows = tables.read(pairs, list(_PAIR), optional=["UID", "pairID"])
     paradigms = rows["UID"].replace("", path.stem) if "UID" in rows else pd.Series(path.stem, rows.index)
-    ids = (
-        rows["pairID"]
-        if "pairID" in rows
-        else rows["id"]
-        if "id" in rows
-        else (paradigms.groupby(paradigms).cumcount() + 1).astype(str)
-    )
+    ids = rows.get("pairID", rows.get("id", (paradigms.groupby(paradigms).cumcount() + 1).astype(str)))
     several = paradigms.nunique() > 1
-    theirs = rows.drop(columns=list(_PAIR)).rename(columns={name: f"input_{name}" for name in _OURS})
+    theirs = set_aside(rows.drop(columns=list(_PAIR)), OURS)
     theirs = theirs.assign(UID=paradigms, id=paradigms + "/" + ids if several else ids)
     sides = [theirs.assign(condition=condition, text=rows[column].str.strip()) for column, condition in _PAIR.items()]
     name = path.stem if several else paradigms.iloc[0]
@@ -155,18 +143,15 @@ def _blimp(path: Path, pairs: tables.Table, source: Source) -> dict[str, Any]:
         )
         for paradigm in paradigms.unique()
     ]
-    source = replace(source, credit=f"{path.name}, pairs in the format of BLiMP (Warstadt et al. 2020)")
-    return _fields(name, ["text"], ["good", "bad"], predictions, pd.concat(sides).sort_index(kind="stable"), source)
+    credit = f"{path.name}, pairs in the format of BLiMP (Warstadt et al. 2020)"
+    return _study(name, ["text"], predictions, pd.concat(sides).sort_index(kind="stable"), source, credit)
 
 
-def _fields(
-    name: str,
-    columns: list[str],
-    conditions: list[str],
-    predictions: list[Prediction],
-    table: pd.DataFrame,
-    source: Source,
-) -> dict[str, Any]:
-    table.attrs = {}
-    design = {"columns": columns, "conditions": {"": conditions}, "predictions": predictions}
-    return design | {"name": name, "suite": Suite(table, source), "patterns": {}, "templates": {}, "variants": {}}
+def _study(
+    name: str, columns: list[str], predictions: list[Prediction], table: pd.DataFrame, source: Source, credit: str
+) -> FactorialStudy:
+    """`table` has `id`, `condition` and a column per region."""
+    design: dict[str, Any] = {"columns": columns, "conditions": {"": list(table["condition"].unique())}, "context": ""}
+    study = FactorialStudy.model_construct(kind="factorial", name=name, items=source.name, **design)
+    study._source, study._predictions, study._suite = source, predictions, (table, replace(source, credit=credit))
+    return study

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from inasmuch import stats
-from inasmuch._checks import Problems
 from inasmuch.provenance import Record, delivered
 from inasmuch.studies import slots
 from inasmuch.tables import Table
+from inasmuch.tables.checks import Problems
 
 
 def hits(choices: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -3,34 +3,36 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import pandas as pd
 import regex
 
-from inasmuch._checks import Problems
-from inasmuch._sample import sample
-from inasmuch.contrasts import _OURS, CONTEXT, Prediction, _selected_column
+from inasmuch import prose
+from inasmuch.contrasts import CONTEXT, OURS, Prediction, selected_column
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Record, delivered
 from inasmuch.studies import _layouts
 from inasmuch.studies._design import crossed
 from inasmuch.studies.definition import FactorialStudy
 from inasmuch.tables import Table
+from inasmuch.tables.checks import Problems
+from inasmuch.tables.columns import sample
 
+__all__ = ["load", "score"]
 _CELL = regex.compile(r"(?<!\\[pPN])\{([^\W\d]\w*)\}")  # in a region's pattern, a column of the items
 _PATTERN_SECONDS = 1.0  # of processor time that a region's pattern may take, beyond a millisecond a sentence
 
 
 def load(study: FactorialStudy, items: Table = "bundled", limit: int = 0, record: Record = None) -> pd.DataFrame:
-    """Read and check a table in one of three shapes; `limit` keeps that many frames.
+    """Read and check the `items` of a factorial `study`: its own, or a table in a shape that docs/studies.md gives.
 
-    Long: a row per item and condition, with `id` (or `item`), `condition` (or a column per factor) and the study's
-    `columns`. Wide: a row per item, with a column per condition and `|` between regions. Frames: a row per frame, with
-    the columns that the study's templates use. `frame` groups items that share their words, and defaults to the id. A
-    study with several experiments needs `experiment` in a long table. Other columns are kept; one that has the name of
-    one of ours is kept as `input_NAME`.
+    Returns a row per item and condition, with `id`, `frame`, `condition`, `text`, `regions` and your other columns.
+    `limit` keeps a seeded sample of that many frames, and `record` is as in `tables.read`.
+
+    >>> load(studies.load("agreement"), limit=1)["id"].nunique()
+    1
     """
     sheet = _layouts.read(study, study.items_file(items))
     table = sheet.table
@@ -45,7 +47,7 @@ def load(study: FactorialStudy, items: Table = "bundled", limit: int = 0, record
         empty = [len(set(spans.get(region, (0, 0)))) == 1 for spans in sentences["regions"]]
         sheet.problems.error(sentences.index[empty], f"the region `{region}` is empty or not found. Fill it in.")
     sheet.problems.report()
-    return delivered(first_frames(sentences, limit), study._credited(sheet.problems.source), record)
+    return delivered(first_frames(sentences, limit), study.credited(sheet.problems.source), record)
 
 
 def assemble(study: FactorialStudy, table: pd.DataFrame) -> pd.DataFrame:
@@ -54,39 +56,35 @@ def assemble(study: FactorialStudy, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _assemble(study: FactorialStudy, table: pd.DataFrame, cells: Sequence[Sequence[str]]) -> pd.DataFrame:
-    texts, regions = [], []
-    attached = "" if study.suite else ",.;:!?"  # SyntaxGym puts a space before every region
-    for parts in cells:
-        text, spans = "", {}
-        for column, cell in zip(study.columns, parts, strict=True):
-            if column == study.context:
-                continue
-            start = len(text)  # the space before a region is part of it
-            text += study.language.space * bool(text and cell and cell[0] not in attached) + cell
-            spans[column] = (start, len(text))
-        texts.append(text)
-        regions.append(spans)
+    texts, regions = zip(*(_joined(study, parts) for parts in cells), strict=True) if cells else ((), ())
     for name in study.patterns:
         for spans, found in zip(regions, _search(study, name, texts, table), strict=True):
             spans |= {name: found.span()} if found else {}
     added = {
         column: [parts[place] for parts in cells]
         for place, column in enumerate(study.columns)
-        if column not in table and column not in _OURS
+        if column not in table and column not in OURS
     }
     if study.context in study.columns:
         added[CONTEXT] = [parts[0] for parts in cells]
     for place, factor in enumerate(study.factors):
         levels = {condition: levels[place] for condition, levels in crossed(study.factors).items()}
         added[factor] = [levels.get(condition, "") for condition in table["condition"]]
-    table = table.copy()
-    for column, values in (
-        added | {"text": texts, "regions": regions, "frame": table.get("frame", table["id"])}
-    ).items():
-        table[column] = values
+    table = table.assign(**added | {"text": list(texts), "regions": regions, "frame": table.get("frame", table["id"])})
     if "" in study.conditions:
         return table.assign(experiment=table.get("experiment", ""))
     return table.assign(id=table["experiment"] + "/" + table["id"])
+
+
+def _joined(study: FactorialStudy, cells: Sequence[str]) -> tuple[str, dict[str, tuple[int, int]]]:
+    """The scored text, and each region's span. The space before a region is part of it."""
+    parts = [cell for column, cell in zip(study.columns, cells, strict=True) if column != study.context]
+    if study._suite:  # SyntaxGym puts a space before every region
+        pieces = [f" {part}" if part and any(parts[:number]) else part for number, part in enumerate(parts)]
+    else:
+        pieces = prose.spaced(parts, study.language.space)
+    spans = pairwise(accumulate(map(len, pieces), initial=0))
+    return "".join(pieces), dict(zip(study.scored_columns, spans, strict=True))
 
 
 def _context_column(study: FactorialStudy, table: pd.DataFrame) -> str:
@@ -95,7 +93,7 @@ def _context_column(study: FactorialStudy, table: pd.DataFrame) -> str:
         return "" if study.context in study.columns else study.context
     used = [*study.columns, *study.factors, *study.between, *study.conditions.get("", []), *_layouts.fields(study)]
     used += [name for prediction in study.predictions for name in prediction.where]
-    column = _selected_column(table, "context")
+    column = selected_column(table, "context")
     if column is None or "context" in map(str.casefold, used) or table[column].eq("").all():
         return ""
     cells = table.loc[table[column] != "", column]
@@ -107,15 +105,15 @@ def _context_column(study: FactorialStudy, table: pd.DataFrame) -> str:
     return column
 
 
-def _search(study: FactorialStudy, name: str, texts: list[str], table: pd.DataFrame) -> Iterable[Any]:
+def _search(study: FactorialStudy, name: str, texts: Sequence[str], table: pd.DataFrame) -> Iterable[Any]:
     """The `regex` package reads the patterns of `re`, and can be told when to give up."""
     written, start = study.patterns[name], time.process_time()
-    fields = {field: column for field in _CELL.findall(written.pattern) if (column := _selected_column(table, field))}
+    fields = {field: column for field in _CELL.findall(written) if (column := selected_column(table, field))}
     for number, text in enumerate(texts):
-        source = written.pattern
+        source = written
         for field, column in fields.items():
             source = source.replace(f"{{{field}}}", regex.escape(table[column].iloc[number]))
-        pattern = regex.compile(source, written.flags & ~regex.U)
+        pattern = regex.compile(source)
         try:
             if (left := _PATTERN_SECONDS + number / 1000 - (time.process_time() - start)) <= 0:
                 raise TimeoutError
@@ -140,7 +138,10 @@ def first_frames(sentences: pd.DataFrame, limit: int) -> pd.DataFrame:
 
 
 def score(sentences: pd.DataFrame, scorer: Any, separator: str = " ") -> pd.DataFrame:
-    """The token table of the whole sentences. A study's context is read first, with `separator` after it."""
+    """The token table of the `sentences` under the `scorer`. A context is read first, with `separator` after it.
+
+    >>> tokens = score(load(studies.load("agreement"), limit=1), Scorer("distilbert/distilgpt2"))
+    """
     names = "item " + sentences["id"] + ", " + sentences["condition"]
     tokens = scorer.tokens(sentences.get(CONTEXT, ""), sentences["text"], separator=separator, names=names)
     return tokens.assign(item=sentences.index[tokens["item"]])
@@ -189,7 +190,7 @@ def _check_items(study: FactorialStudy, sentences: pd.DataFrame, problems: Probl
             problems.error(rows[0], f"item {name} is in more than one frame. Give all its rows the same `frame`.")
         if len(set(texts)) < len(texts):
             problems.doubt(rows[0], f"item {name} has the same text in two conditions, so they will tie.")
-        if (first := seen.setdefault(tuple(sorted(texts)), name)) != name and not study.suite:
+        if (first := seen.setdefault(tuple(sorted(texts)), name)) != name and not study._suite:
             problems.doubt(rows[0], f"item {name} is a duplicate of item {first}; both will count.")
 
 
@@ -202,7 +203,7 @@ def _selected(study: FactorialStudy, p: Prediction, sentences: pd.DataFrame, pro
         return rows
     kept, place = rows["id"].notna(), f"{problems.source.name}: {p.name!r}"
     for name, values in where.items():
-        if (column := _selected_column(rows, name)) is None:
+        if (column := selected_column(rows, name)) is None:
             raise InputError(f"{place} selects by `{name}`, and no item has that column. Add it, or mend `where`.")
         found = set(rows[column])
         if absent := [value for value in values if value not in found]:

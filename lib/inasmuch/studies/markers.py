@@ -16,11 +16,10 @@ import numpy as np
 import pandas as pd
 import scipy.stats
 
-from inasmuch import stats
+from inasmuch import prose, stats
 from inasmuch.errors import warn
-from inasmuch.studies import _text
-from inasmuch.studies._syntax import can_be_fronted
-from inasmuch.studies.definition import CONTROL, MarkerStudy
+from inasmuch.studies.definition import CONTROL, Marker, MarkerStudy
+from inasmuch.studies.mining.syntax import can_be_fronted
 from inasmuch.studies.negation import negations
 from inasmuch.studies.passages import is_mined
 
@@ -38,12 +37,7 @@ def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
     `{negation}` is left out, with a warning, unless every passage has one. A mined passage that is fronted ("While A,
     B") keeps its order: it gets the markers that can stand there, with the join `fronted`, and both clauses are scored.
     """
-    language, used = study.language, study.markers
-    needy = [marker for marker in used if any(_NEGATION in form for form in marker.forms)]
-    clauses = negations(passages, language.parser if language.code == "en" else "")["negation"] if needy else None
-    if clauses is not None and clauses.isna().any():
-        warn(f"Not computed without an English parser or a `negation` column: {', '.join(m.name for m in needy)}.")
-        used, clauses = [marker for marker in used if marker not in needy], None
+    language, (used, clauses) = study.language, _negated(study, passages)
     rows: list[tuple[str, ...]] = []
     fronted = set(passages.index[passages["position"] == "fronted"]) if is_mined(passages) else set()
     for row, name, lhs, rhs in passages[["id", "lhs", "rhs"]].itertuples():
@@ -51,10 +45,10 @@ def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
             rows += _fronted(study, passages.loc[row])
             continue
         for join in language.joins:
-            before = _text.before_marker(lhs, join, language)
+            before = prose.before_marker(lhs, join, language)
             for marker, form in ((each, form) for each in used for form in each.forms):
                 form = form if clauses is None else form.replace(_NEGATION, clauses[row])
-                form = _text.capitalized(form) if join == "sentence" and language.capitalize else form
+                form = prose.capitalized(form) if join == "sentence" and language.capitalize else form
                 filler = form.removesuffix(language.comma)
                 context = before + language.space + form
                 rows.append(
@@ -63,12 +57,23 @@ def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_VARIANT).rename_axis("item")
 
 
+def _negated(study: MarkerStudy, passages: pd.DataFrame) -> tuple[list[Marker], pd.Series | None]:
+    """The markers that can be used, and each passage's negation if one of them needs it."""
+    if not (needy := [marker for marker in study.markers if any(_NEGATION in form for form in marker.forms)]):
+        return study.markers, None
+    clauses = negations(passages, study.language.parser if study.language.code == "en" else "")["negation"]
+    if clauses.notna().all():
+        return study.markers, clauses
+    warn(f"Not computed without an English parser or a `negation` column: {', '.join(m.name for m in needy)}.")
+    return [marker for marker in study.markers if marker not in needy], None
+
+
 def _fronted(study: MarkerStudy, passage: pd.Series) -> Iterator[tuple[str, ...]]:
     before, both = passage.get("left", ""), f"{passage['rhs']}, {passage['lhs']}"
     opens = not before or passage.get("match", "A")[0].isupper()
     for marker, form in ((each, form) for each in study.markers for form in each.forms):
         if _NEGATION not in form and (can_be_fronted(form) or form == study.adverbial):
-            filler = _text.capitalized(form) if opens else form
+            filler = prose.capitalized(form) if opens else form
             context = f"{before} {filler}".lstrip()
             yield passage["id"], marker.name, marker.function, "fronted", before, filler, "", context, both
 

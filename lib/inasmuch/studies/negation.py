@@ -49,23 +49,30 @@ def _from_parse(root: Any) -> str | None:
     children = list(root.children)
     subjects = [word for word in children if word.dep_ in ("expl", "nsubj", "nsubjpass", "csubj", "csubjpass")]
     helpers = [word for word in children if word.dep_ in ("aux", "auxpass") and word.tag_ != "TO"]
-    negative = any(word.dep_ == "neg" for word in children) or any(
-        word.lower_ in ("no", "nobody", "nothing", "none", "neither") for s in subjects for word in (s, *s.lefts)
-    )
     finite = helpers[0] if helpers else root
     if not subjects and root.tag_ in ("VB", "VBP") and (not helpers or finite.lemma_.lower() == "do"):
         pronoun = "we" if root.lower_ == "let" and root.doc[root.i + 1 :][:1].text in ("'s", "’s", "us") else "you"
         auxiliary = "do"
     elif subjects or finite.tag_ in _FINITE:
         pronoun = _pronoun(subjects[0], finite) if subjects else "it"
-        auxiliary = _auxiliary(finite, bool(helpers), root)
-        if pronoun in ("I", "you", "we", "they") and (pronoun, auxiliary) != ("I", "was"):
-            auxiliary = _PLURAL.get(auxiliary, auxiliary)
-        elif pronoun in ("he", "she", "it"):
-            auxiliary = {plural: singular for singular, plural in _PLURAL.items()}.get(auxiliary, auxiliary)
+        auxiliary = _agreeing(pronoun, _auxiliary(finite, bool(helpers), root))
     else:
         return None
-    return f"{pronoun} " + (auxiliary if negative else _IRREGULAR.get(auxiliary, f"{auxiliary}n't"))
+    return f"{pronoun} " + (auxiliary if _is_negative(root, subjects) else _IRREGULAR.get(auxiliary, f"{auxiliary}n't"))
+
+
+def _is_negative(root: Any, subjects: list[Any]) -> bool:
+    words = {word.lower_ for subject in subjects for word in (subject, *subject.lefts)}
+    return any(word.dep_ == "neg" for word in root.children) or bool(
+        words & {"no", "nobody", "nothing", "none", "neither"}
+    )
+
+
+def _agreeing(pronoun: str, auxiliary: str) -> str:
+    if pronoun in ("he", "she", "it"):
+        return {plural: singular for singular, plural in _PLURAL.items()}.get(auxiliary, auxiliary)
+    is_plural = pronoun in ("I", "you", "we", "they") and (pronoun, auxiliary) != ("I", "was")
+    return _PLURAL.get(auxiliary, auxiliary) if is_plural else auxiliary
 
 
 def _pronoun(subject: Any, finite: Any) -> str:

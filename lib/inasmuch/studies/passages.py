@@ -1,32 +1,33 @@
 """The passages of a marker study: `id`, `lhs`, `rhs` and `label` (missing where there is none)."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from inasmuch import tables
-from inasmuch._checks import Problems
-from inasmuch._paths import shipped
-from inasmuch._sample import sample
-from inasmuch.corpora import discosense, natural
+from inasmuch.corpora import natural
+from inasmuch.environment import shipped
 from inasmuch.errors import InputError, some, warn
+from inasmuch.prose import CLOSERS, Language
 from inasmuch.provenance import Record, Source, delivered
-from inasmuch.studies._locate import built_in, digest
-from inasmuch.studies._syntax import can_be_fronted
-from inasmuch.studies._text import CLOSERS
-from inasmuch.studies.definition import Language, MarkerStudy
+from inasmuch.studies.definition import MarkerStudy
+from inasmuch.studies.locating import built_in, digest
+from inasmuch.studies.mining.syntax import can_be_fronted
 from inasmuch.tables import Table
+from inasmuch.tables.checks import Problems
+from inasmuch.tables.columns import sample
 
 _TRAINING = "model-written, model-labelled training passages"
-_PUBLIC = {"natural": natural.load, "discosense": discosense.load}
+_PUBLIC = {"natural": natural.load, "discosense": natural.discosense, "one-pass": natural.one_pass}
 _UNPUNCTUATED = r"\S(?=\s)"
 
 
 def load(
     study: MarkerStudy, corpus: Table = "bundled", limit: int = 0, record: Record = None, substitutable: bool = True
 ) -> pd.DataFrame:
-    """Read and check `bundled` (the study's own items), `natural`, `discosense`, `training` or a table.
+    """Read and check `bundled` (the study's own items), `natural`, `discosense`, `one-pass`, `training` or a table.
 
     A table has `lhs` and `rhs`, or `passage` to be split at the adverbial, and optionally `id`, `label` and `negation`.
     Other columns are kept. Of a mined table, the rows that were set aside are left out, and counted in a warning. So
@@ -43,11 +44,10 @@ def load(
             built_in("otherwise/training.csv") if name == "training" else study.items_file(corpus), sources.append
         )
         raw = _usable(study, raw, sources[0], substitutable) if is_mined(raw) else raw
-        passages = check(raw, study.adverbial, study.language, study, sources[0])
-    source = study._credited(sources[0])
-    if name == "training" and digest(Path(sources[0].name)) == digest(
-        shipped("data", "studies", "otherwise", "training.csv")
-    ):
+        passages = check(raw, study, sources[0])
+    source = study.credited(sources[0])
+    original = shipped("data", "studies", "otherwise", "training.csv")
+    if name == "training" and digest(Path(sources[0].name)) == digest(original):
         source = Source(name, source.sha256, _TRAINING, ours=True)
     shared = int((passages["source"] == "DiscoSense").sum()) if name == "natural" else 0
     return delivered(sample(passages, limit, "label", shared).reset_index(drop=True), source, record)
@@ -101,15 +101,10 @@ def read(table: Table, record: Record = None) -> pd.DataFrame:
     )
 
 
-def check(
-    raw: pd.DataFrame,
-    adverbial: str,
-    language: Language,
-    study: MarkerStudy | None = None,
-    source: Source | None = None,
-) -> pd.DataFrame:
-    """Give a table from `read` ids and both sides, and report its problems. With a `study`, check its labels."""
-    problems = Problems(raw, source or raw.attrs["source"], language.code == "en")
+def check(raw: pd.DataFrame, study: MarkerStudy, source: Source) -> pd.DataFrame:
+    """Give a table from `read` ids and both sides, and report the problems in it and in its labels."""
+    adverbial, language = study.adverbial, study.language
+    problems = Problems(raw, source, language.code == "en")
     table = problems.table
     problems.ids()
     if {"lhs", "rhs"} <= set(table):
@@ -117,22 +112,20 @@ def check(
         repeated = table["rhs"].map(lambda text: bool(re.match(rf"(?i){re.escape(adverbial)}\b", text)))
         problems.error(table.index[repeated], f"`rhs` starts with {adverbial!r}. Give only what follows it.")
     else:
-        sides = [_split(adverbial, language, problems, row, text) for row, text in table["passage"].items()]
+        sides = [split(adverbial, language, problems, row, text) for row, text in table["passage"].items()]
         table["lhs"], table["rhs"] = [lhs for lhs, _ in sides], [rhs for _, rhs in sides]
     problems.prose("lhs", "rhs")
     problems.unique(["lhs", "rhs"], fatal=False)
-    if study is None:
-        return delivered(problems.report(), problems.source, None)
     given = table["label"] if "label" in table else pd.Series("", table.index)
     table["label"] = given.map(study.label).astype(object)
     for row, text in given[(given != "") & table["label"].isna()].items():
         problems.error(row, f"unknown label {text!r}. Use one of {', '.join(study.functions)}, or leave it empty.")
     if (given != "").any():
         problems.doubt(table.index[given == ""], "no label: it is scored, but counts in no accuracy.")
-    return delivered(problems.report(), problems.source, None)
+    return problems.report()
 
 
-def _split(adverbial: str, language: Language, problems: Problems, row: object, text: str) -> tuple[str, str]:
+def split(adverbial: str, language: Language, problems: Problems, row: object, text: str) -> tuple[str, str]:
     """Split at the adverbial where it opens a sentence; failing that a clause; failing that, wherever it is."""
     word = re.escape(adverbial) + (r"\b" if language.space else "")
     after = rf"\s*(?:[,，:]|{re.escape(language.comma)})?\s*"
@@ -147,3 +140,18 @@ def _split(adverbial: str, language: Language, problems: Problems, row: object, 
     fault = f"opens {len(found)} clauses" if len(found) > 1 else "does not stand between two clauses"
     problems.error(row, f"{adverbial!r} {fault} in `passage`. Mend it, or use `lhs` and `rhs` columns.")
     return "", ""
+
+
+def study_of(markers: str | Path = "bundled") -> MarkerStudy:
+    """A marker study with no adverbial, from a table with `sense` and `marker`. Each marker opens a new sentence."""
+    bundled = markers in ("", "bundled")
+    path = built_in("senses/markers.csv") if bundled else Path(markers)
+    problems = Problems.read(path, ["sense", "marker"])
+    problems.filled("sense", "marker")
+    problems.unique(["marker"])
+    if len(forms := problems.report().groupby("sense", sort=False)["marker"].agg(list).to_dict()) < 2:
+        raise InputError(f"{path}: give markers for at least two senses.")
+    settings = {"kind": "marker", "name": "senses", "items": path.name, "adverbial": "none", "markers": forms}
+    study = MarkerStudy.model_validate(settings | {"language": {"joins": "sentence"}})
+    study._source = replace(problems.source, credit="model-written markers", ours=True) if bundled else problems.source
+    return study

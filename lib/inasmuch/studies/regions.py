@@ -15,8 +15,8 @@ from statsmodels.stats.multivariate import test_mvmean
 from inasmuch import contrasts, stats
 from inasmuch.contrasts import BY_PARTICIPANT, WHOLE
 from inasmuch.errors import InputError
-from inasmuch.studies._layouts import set_aside
 from inasmuch.studies.definition import FactorialStudy
+from inasmuch.tables.columns import set_aside
 
 _NOISE = 1e-4  # nats. The same words in two sentences can differ by this much in float32, which is no effect.
 
@@ -37,11 +37,9 @@ def surprisals(study: FactorialStudy, sentences: pd.DataFrame, tokens: pd.DataFr
         parts.append(
             part.assign(n_tokens=inside.count().reindex(part.index, fill_value=0), surprisal=inside.sum(min_count=1))
         )
-    ours, keys = (
-        pd.concat(parts).sort_values("place", kind="stable").drop(columns="place"),
-        ["id", "frame", "condition"],
-    )
-    unused = ["regions", BY_PARTICIPANT, *["experiment"] * bool(sentences["experiment"].eq("").all())]
+    ours = pd.concat(parts).sort_values("place", kind="stable").drop(columns="place")
+    keys = ["id", "frame", "condition"]
+    unused = ["regions", BY_PARTICIPANT, *(["experiment"] if sentences["experiment"].eq("").all() else [])]
     rest = set_aside(sentences.drop(columns=[*keys, *unused], errors="ignore"), [*ours, "system"])
     return pd.concat(
         [part.reset_index(drop=True) for part in (sentences.loc[ours.index, keys], ours, rest.loc[ours.index])], axis=1

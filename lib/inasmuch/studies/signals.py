@@ -7,6 +7,7 @@ from scipy.stats import hypergeom
 from inasmuch import aggregate, parsing, pmi, stats
 from inasmuch.studies.definition import CONTROL, MarkerStudy
 
+__all__ = ["conditional"]
 SIDES = {"left": ["lhs"], "right": ["rhs"], "both": ["lhs", "rhs"]}
 
 
@@ -38,7 +39,11 @@ def _lemmas(texts: pd.Series, parser: str) -> list[list[str]]:
 
 
 def conditional(passages: pd.DataFrame) -> pd.Series:
-    """Whether each passage's left side has the word *if*, as in "If A, B. Otherwise, C"."""
+    """Whether the left side of each of the `passages` has the word *if*, as in "If A, B. Otherwise, C".
+
+    >>> conditional(pd.DataFrame({"lhs": ["If it rains, stay.", "Take a coat."]})).tolist()
+    [True, False]
+    """
     return passages["lhs"].str.contains(r"\bif\b", case=False)
 
 

@@ -6,20 +6,23 @@ on the other hand," is discontinuous, and "(nothing)" is the empty option. Its n
 """
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
-from inasmuch import aggregate
-from inasmuch._checks import Problems
-from inasmuch._names import moved
-from inasmuch._sample import sample
+from inasmuch import aggregate, parsing, prose
 from inasmuch.errors import InputError, some, warn
+from inasmuch.prose import Language
 from inasmuch.provenance import Record, delivered
-from inasmuch.studies import _text
-from inasmuch.studies.definition import Language, SlotStudy
+from inasmuch.studies import load as load_study
+from inasmuch.studies.definition import SlotStudy
+from inasmuch.surprisal import Scorer
 from inasmuch.tables import Table
+from inasmuch.tables.checks import Problems
+from inasmuch.tables.columns import sample
 
 SLOT, OTHER_HALF, NOTHING = "___", "(___)", "(nothing)"
 POSITIONS = ("initial", "between", "inside")
@@ -61,28 +64,8 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Rec
         sense = sense_name(study, item["sense"])
         own = [option.strip() or NOTHING for option in item["options"].split("|")] if item["options"] else None
         options = own or study.options.get(sense or "", [])
-        names = [name(option) for option in options]
-        if not options:
-            problems.error(
-                row,
-                f"unknown sense {item['sense']!r}. Use one of the study's ({', '.join(study.options)}), or "
-                "give `options`.",
-            )
-        elif len(set(names)) < max(2, len(names)):
-            problems.error(row, "needs two or more different options, separated by |.")
-        elif item["original"] and name(item["original"]) not in names:
-            problems.error(
-                row, f"the original {item['original']!r} is not among the options ({', '.join(names)}). Add it."
-            )
-        marks = _SLOTS.findall(item["text"])
-        if marks.count(SLOT) != 1 or len(marks) > 2 or not _SLOTS.sub("", item["text"]).strip():
-            problems.error(row, f"`text` needs words and exactly one slot, written {SLOT}.")
-        elif len(marks) == 1 and any("..." in option for option in options):
-            problems.error(row, f"an option is discontinuous. Mark the place of its other half with {OTHER_HALF}.")
-        if item["position"] not in ("", *POSITIONS):
-            problems.error(
-                row, f"unknown position {item['position']!r}. Use {', '.join(POSITIONS)}, or leave it empty."
-            )
+        for fault in _faults(study, item, options):
+            problems.error(row, fault)
         senses.append(sense or item["sense"] or "all")
         lists.append(options)
     if (table["original"] != "").any():
@@ -90,7 +73,23 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Rec
     table = problems.report().assign(
         sense=senses, options=lists, original=table["original"].map(lambda o: name(o) or None)
     )
-    return delivered(sample(table, limit, "sense").reset_index(drop=True), study._credited(problems.source), record)
+    return delivered(sample(table, limit, "sense").reset_index(drop=True), study.credited(problems.source), record)
+
+
+def _faults(study: SlotStudy, item: pd.Series, options: list[str]) -> Iterator[str]:
+    names, marks = [name(option) for option in options], _SLOTS.findall(item["text"])
+    if not options:
+        yield f"unknown sense {item['sense']!r}. Use one of the study's ({', '.join(study.options)}), or give `options`."
+    elif len(set(names)) < max(2, len(names)):
+        yield "needs two or more different options, separated by |."
+    elif item["original"] and name(item["original"]) not in names:
+        yield f"the original {item['original']!r} is not among the options ({', '.join(names)}). Add it."
+    if marks.count(SLOT) != 1 or len(marks) > 2 or not _SLOTS.sub("", item["text"]).strip():
+        yield f"`text` needs words and exactly one slot, written {SLOT}."
+    elif len(marks) == 1 and any("..." in option for option in options):
+        yield f"an option is discontinuous. Mark the place of its other half with {OTHER_HALF}."
+    if item["position"] not in ("", *POSITIONS):
+        yield f"unknown position {item['position']!r}. Use {', '.join(POSITIONS)}, or leave it empty."
 
 
 def fill(text: str, option: str, position: str = "", language: Language = _ENGLISH, bare: bool = False) -> str:
@@ -118,7 +117,7 @@ def fill(text: str, option: str, position: str = "", language: Language = _ENGLI
 
 def _opens_sentence(before: str) -> bool:
     before = re.sub(r"(^|\s)[\"'“‘(\[]+$", "", before).rstrip()
-    return not before or _text.ends_sentence(before)
+    return not before or prose.ends_sentence(before)
 
 
 def _put(before: str, word: str, after: str, position: str, language: Language, bare: bool) -> str:
@@ -139,7 +138,7 @@ def _put(before: str, word: str, after: str, position: str, language: Language, 
         elif after[:1] in tuple(",.;:!?"):
             before = before.rstrip(" ,")
     capital = position == "initial" and language.capitalize
-    return before + (_text.capitalized(word + after) if capital else word + after)
+    return before + (prose.capitalized(word + after) if capital else word + after)
 
 
 def candidates(study: SlotStudy, items: pd.DataFrame, bare: bool = False) -> pd.DataFrame:
@@ -183,4 +182,36 @@ def choose(scored: pd.DataFrame, items: pd.DataFrame, by: str = "mean") -> pd.Da
     )
 
 
-__getattr__ = moved(__name__, rank_connectives="inasmuch.generation")
+def rank_connectives(
+    arg1: str, arg2: str, sense: str, scorer: Any = None, options: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """Rank the connectives that can join `arg1` and `arg2` in a PDTB-3 `sense`, such as "Reason" or "Contrast".
+
+    Each is tried in the same sentence, with and without a comma, and as a new sentence. `probability` is the share of
+    the whole text's probability that falls to the connective, over its joins; `text` is its most probable one. `scorer`
+    defaults to GPT-2. `options` replaces the sense's connectives, and is written as in a study file.
+
+    >>> table = rank_connectives("We took the stairs.", "The lift was broken.", "Reason", options=["for", "because"])
+    >>> table["connective"].tolist()
+    ['because', 'for']
+    """
+    study = load_study("connectives", "slot")
+    if not arg1.strip() or not arg2.strip() or SLOT in arg1 + arg2:
+        raise InputError(f"Give two arguments as plain text, with no {SLOT} in them.")
+    if not (options := options or study.options.get(sense_name(study, sense) or "")):
+        raise InputError(f"Unknown sense {sense!r}. Use one of {', '.join(study.options)}, or give `options`.")
+    right = prose.before_marker(parsing.mid_sentence(arg2.strip()), "sentence", _ENGLISH)
+    left = parsing.mid_sentence(arg1.strip())
+    frames = [f"{OTHER_HALF} {prose.before_marker(left, join, _ENGLISH)} {SLOT} {right}" for join in _ENGLISH.joins]
+    texts = pd.DataFrame(
+        [(name(o), fill(frame, o)) for o in options for frame in frames], columns=["connective", "text"]
+    )
+    texts = texts.drop_duplicates(ignore_index=True)
+    texts["log_p"] = -aggregate.total((scorer or Scorer()).tokens("", texts["text"]))
+    table = (
+        texts.sort_values("log_p", ascending=False)
+        .groupby("connective", as_index=False)
+        .agg(log_p=("log_p", logsumexp), text=("text", "first"))
+    )
+    table["probability"] = softmax(np.asarray(table["log_p"], float))
+    return table.sort_values("probability", ascending=False, ignore_index=True)[["connective", "probability", "text"]]

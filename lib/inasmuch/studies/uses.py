@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inasmuch import _checks, tables
-from inasmuch._paths import listed, shipped
+from inasmuch import tables
+from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError, some
 from inasmuch.provenance import Record, Source, delivered
-from inasmuch.studies import _occurrences, _sources, mining
+from inasmuch.studies import mining
+from inasmuch.studies.mining import sentences
+from inasmuch.studies.mining.sources import TABLES, suffix
 from inasmuch.studies.passages import is_mined
+from inasmuch.tables import checks
 
 COUNTED, UNCLASSIFIED = "has a function", "not classified"
 
@@ -47,7 +50,7 @@ def load(texts: str | Path, marker: str, text: str = "", record: Record = None) 
     if str(texts) == "bundled":
         table = mining.occurrences(shipped("data", "studies", "otherwise", "texts"), marker, record=sources.append)
         sources = [Source("bundled", sources[0].sha256, "model-written texts", ours=True)]
-    elif text or len(paths) != 1 or paths[0].is_dir() or _sources.suffix(paths[0]) not in _sources.TABLES:
+    elif text or len(paths) != 1 or paths[0].is_dir() or suffix(paths[0]) not in TABLES:
         table = mining.occurrences(paths, marker, text, sources.append)
     else:
         table = _table(paths[0], marker, sources.append)
@@ -63,7 +66,7 @@ def _table(path: Path, marker: str, record: Record) -> pd.DataFrame:
         column = "passage" if "passage" in table else "text"
         if "predicted" not in table:
             return mining.occurrences(path, marker, column)
-        cut = _occurrences.decide(table[column].tolist(), marker).set_index(table.index)
+        cut = sentences.decide(table[column].tolist(), marker).set_index(table.index)
         table = table.assign(**{name: cut[name] for name in ("lhs", "rhs", "left", "match", "right")})
     found = (
         {" ".join(match.lower().split()) for match in table["match"]} if is_mined(table) and "match" in table else ()
@@ -72,7 +75,7 @@ def _table(path: Path, marker: str, record: Record) -> pd.DataFrame:
         raise InputError(f"{path} was mined for {min(found)!r}, not {marker!r}. Give that `marker`, or its `weights`.")
     if "predicted" in table:
         table["predicted"] = table["predicted"].mask(table["predicted"] == "")
-        table = table.assign(**{name: _checks.numbers(table, name, path) for name in _probabilities(table)})
+        table = table.assign(**{name: checks.numbers(table, name, path) for name in _probabilities(table)})
     return table if "id" in table else table.assign(id=[str(number + 1) for number in range(len(table))])
 
 

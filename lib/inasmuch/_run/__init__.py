@@ -1,0 +1,1 @@
+"""Run notebooks: one, or a sweep of them."""

@@ -1,0 +1,78 @@
+"""A Jupyter kernel for runs. Importing torch, spaCy and the rest takes longer than most runs, so it can be reused."""
+
+import gc
+import json
+import os
+import sys
+import warnings
+from ast import literal_eval
+from typing import Any
+
+import zmq
+from jupyter_client import KernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+
+from inasmuch.environment import existing, variables
+
+_ARGUMENTS = [
+    "--log-level=CRITICAL",  # a busy kernel logs its own orderly shutdown as an error
+    "--HistoryManager.hist_file=:memory:",
+]
+
+
+class Kernel(KernelManager):
+    """It runs this interpreter, whatever the user has registered as `python3`."""
+
+    def __init__(self, progress: str = "text", **environment: str) -> None:
+        super().__init__(
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+            client_class="jupyter_client.asynchronous.AsyncKernelClient",
+            context=zmq.Context.instance(),  # a manager destroys its own when it stops, and then cannot start again
+        )
+        self._environment, self._clients = variables({"progress": progress}) | environment, list[Any]()
+        self.inputs: list[str] = []  # the files that the last notebook recorded
+
+    def client(self, **options: Any) -> Any:
+        self._clients.append(super().client(**options))
+        return self._clients[-1]
+
+    def start(self) -> None:
+        if not self.has_kernel:
+            self.start_kernel(extra_arguments=_ARGUMENTS, env=self._environment | dict(os.environ))
+
+    def clear(self) -> None:
+        """Note what the notebook read, and forget it."""
+        self._hang_up()
+        client = self.blocking_client()
+        self._clients.append(client)
+        client.start_channels()
+        code = "from inasmuch._run.kernel import forget"
+        reply = client.execute(code, silent=True, user_expressions={"inputs": "forget()"}, reply=True, timeout=300)
+        self.inputs = json.loads(literal_eval(reply["content"]["user_expressions"]["inputs"]["data"]["text/plain"]))
+        self._hang_up()
+
+    def stop(self, now: bool = True) -> None:
+        self._hang_up()
+        if self.has_kernel:
+            self.shutdown_kernel(now=now)
+
+    def _hang_up(self) -> None:
+        while self._clients:
+            self._clients.pop().stop_channels()
+
+
+def forget() -> str:
+    """In the kernel: undo what a shipped notebook does to its process, but for imports and the parser."""
+    from IPython import get_ipython
+
+    shell: Any = get_ipython()
+    sources = getattr(getattr(shell.user_ns.get("results"), "_record", None), "sources", [])
+    inputs = [str(path) for source in sources if (path := existing(source.name))]
+    shell.reset()
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+    if parsing := sys.modules.get("inasmuch.parsing"):
+        parsing.available.cache_clear()
+    with warnings.catch_warnings():  # a change of filters lets a warning show again
+        gc.collect()  # frees the model
+    return json.dumps(inputs)

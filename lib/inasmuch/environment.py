@@ -1,0 +1,94 @@
+"""What surrounds a run: the shipped files, the user's paths and cache, and the INASMUCH_ settings."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = Path(__file__).resolve().parent
+_WORD = re.compile(r"""'([^']*)'(?!\S)|"([^"]*)"(?!\S)|(\S+)""")
+_LONGEST = 12  # words in a path that is not quoted
+READING = ("text", "context", "encoding", "quotes")  # the settings that change how a table is read
+SCORING = ("dtype", "pll", "prefix_space", "endpoint", "tokenizer")  # and those that change a score
+HARDWARE = ("device", "device_map", "scheduler")
+
+
+def setting(name: str, given: Any = None) -> Any:
+    """An argument or, where it is None, the variable INASMUCH_NAME. That is how a flag reaches a notebook."""
+    return os.environ.get(f"INASMUCH_{name.upper()}") if given is None else given
+
+
+def settings(*names: str) -> dict[str, str]:
+    """Those of these settings that have a value."""
+    return {name: value for name in names if (value := setting(name))}
+
+
+def variables(values: Mapping[str, object]) -> dict[str, str]:
+    """Settings as environment variables, without the empty ones."""
+    return {f"INASMUCH_{name.upper()}": "1" if v is True else str(v) for name, v in values.items() if v}
+
+
+@contextmanager
+def applied(values: Mapping[str, object]) -> Iterator[None]:
+    """Give these settings to this process, and to the kernels that it starts, for a while."""
+    given = variables(values)
+    before = {name: os.environ[name] for name in given if name in os.environ}
+    os.environ.update(given)
+    try:
+        yield
+    finally:
+        for name in given:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def shipped(*parts: str) -> Path:
+    """A path under `notebooks`, `data` or `docs`: inside the package in a wheel, beside `lib` in a checkout."""
+    packed = _PACKAGE / "_shipped"
+    return (packed if packed.is_dir() else _PACKAGE.parents[1]).joinpath(*parts)
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inasmuch"
+    return Path(setting("cache") or default).expanduser()
+
+
+def file_name(text: str) -> str:
+    """Make text safe as one component of a path."""
+    return re.sub(r"[^\w.-]+", "_", text).strip("._")[:100] or "unnamed"
+
+
+def existing(name: object) -> Path | None:
+    """The absolute path of the file or folder that a value names, if any. `book.xlsx#Sheet` names the workbook."""
+    if isinstance(name, str | Path) and name:
+        for text in filter(None, (str(name), str(name).rpartition("#")[0])):
+            with suppress(OSError, RuntimeError, ValueError):  # any text may come here, such as a long prompt
+                if (path := Path(text).expanduser()).exists():
+                    return path.resolve() if ".." in path.parts else path.absolute()
+    return None
+
+
+def listed(text: str) -> list[str]:
+    """The names or paths in a parameter that takes several, separated by spaces.
+
+    Words that together are an existing path stay together. Quotes around a name do the same, and are dropped.
+    """
+    if _is_path(text):
+        return [text]
+    words, names = list(_WORD.finditer(text)), []
+    while words:
+        spans = [text[words[0].start() : last.end()] for last in words[:_LONGEST]]
+        size = max((n for n, span in enumerate(spans, 1) if n > 1 and _is_path(span)), default=1)
+        names.append(spans[size - 1] if size > 1 else "".join(words[0].groups("")))
+        del words[:size]
+    readings = [names]
+    with suppress(ValueError):
+        readings.append(shlex.split(text))  # a space may also be escaped as in a shell
+    return list(dict.fromkeys(max(readings, key=lambda reading: sum(map(_is_path, reading)))))
+
+
+def _is_path(text: str) -> bool:
+    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111 - these raise no error on a long text

@@ -1,0 +1,93 @@
+"""Small operations on sentences: ends, capitals, joins and the spacing of tokenised text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import regex
+
+from inasmuch.parsing import ENGLISH
+
+CLOSERS = "\"'”’)\\]»」"
+_STOP = re.compile(rf"\s*[.!?…。！？]+([{CLOSERS}]*)$")
+_ABBREVIATIONS = r"(?:\b(?:[A-Za-z]\.){2,}|\b(?:etc|Inc|Ltd|Co|Jr|al)\.)"
+_NEVER_FINAL = r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Fig|No|vs|cf|e\.g|i\.e|[A-HJ-Z])\.$"
+JOINS = ("sentence", "comma", "plain", "semicolon")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3000-\u303f\uff00-\uff65]"
+_TOUCHING = regex.compile(
+    rf"""{_UNSPACED}\0{_UNSPACED}
+    | (?: [(\[{{“‘¿¡] | \w[-/] | (?:^|\s)["'] ) \0 \S                          # the left side opens something
+    | \S \0 (?: [,;:!?)\]}}%”] | [.…]+(?![.…\w]) | ["'’](?![\w]) | [-/]\p{{L}}      # the right side closes something
+              | ['’](?:s|d|m|t|ll|re|ve)\b | n['’]t\b )""",
+    regex.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Language:
+    """How a study's text is put together: its spacing, punctuation and capitals, and its spaCy pipeline."""
+
+    code: str = "en"
+    parser: str = ENGLISH
+    space: str = " "
+    full_stop: str = "."
+    comma: str = ","
+    capitalize: bool = True
+    joins: tuple[str, ...] = JOINS[:3]
+
+
+def touching(left: str, right: str) -> bool:
+    """Whether writers put no space between these two texts: before closing punctuation, say, or in Chinese."""
+    return bool(_TOUCHING.search(f"{left[-3:]}\0{right[:6]}"))
+
+
+def spaced(parts: Sequence[str], separator: str = " ") -> list[str]:
+    """Each of a text's parts with the `separator` before it, unless it is first or empty, or writers have none there."""
+    text, pieces = "", []
+    for part in parts:
+        closes = part[:1] != '"' or text.count('"') % 2 == 1  # a straight quotation mark may also open
+        left = "x" if text.endswith('"') and text.count('"') % 2 == 0 else text[-3:]
+        attached = not text or not part or (closes and touching(left, part))
+        pieces.append(part if attached else separator + part)
+        text += pieces[-1]
+    return pieces
+
+
+def capitalized(text: str) -> str:
+    """Raise the first letter, after any opening quote. "iPhone" stays as it is."""
+    return re.sub(r"^(\W*)(\w)(?![A-Z])", lambda found: found[1] + found[2].upper(), text)
+
+
+def unstopped(text: str) -> str:
+    """Take the final punctuation off a sentence, keeping a closing quote and an abbreviation's full stop."""
+    return text if re.search(_ABBREVIATIONS + "$", text) else _STOP.sub(r"\1", text).rstrip(",;:， ")
+
+
+def ends_sentence(text: str) -> bool:
+    """Whether the text ends in a sentence's punctuation, rather than in a title or an initial."""
+    return bool(_STOP.search(text)) and not re.search(_NEVER_FINAL, text)
+
+
+def before_marker(lhs: str, join: str, language: Language) -> str:
+    """The left side with the punctuation of a join."""
+    if join == "sentence":
+        return lhs if _STOP.search(lhs) else unstopped(lhs) + language.full_stop
+    return unstopped(lhs) + {"comma": language.comma, "semicolon": ";", "plain": ""}[join]
+
+
+def sentence_starts(text: str) -> list[int]:
+    """Offsets at which a sentence starts, by punctuation and paragraph breaks."""
+    breaks = re.finditer(rf"[.!?…]+[{CLOSERS}]*\s+(?![a-z])|\n\s*\n\s*", text)
+    ends = [b.end() for b in breaks if "\n\n" in b[0] or ends_sentence(text[max(0, b.start() - 6) : b.end()].rstrip())]
+    return [0, *ends]
+
+
+def respaced(text: str) -> str:
+    """Restore ordinary spacing to text that has a space between all tokens, as COCA's and GDTB's has."""
+    text = re.sub(r" (?=[,.;:!?%)\]”]+(?:\s|$))|(?<=[(\[“‘$£€]) ", "", text)
+    text = re.sub(r" (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b)", "", text, flags=re.IGNORECASE)
+    text = re.sub(r"\b(can) (not)\b|\b(gon|wan) (na)\b|\b(got) (ta)\b", lambda m: m[0].replace(" ", ""), text)
+    text = re.sub(r"(?<=\w) ([-/]) (?=\w)", r"\1", text)
+    text = re.sub(r"(^|[\s(\[—])' ([^'\n]{1,80}?) '(?=[\s,.;:!?)\]]|$)", r"\1'\2'", text)
+    text = re.sub(r"(?<=s) (?=['’](?:\s|$))| (?=’(?:\W|$))", "", text)
+    return re.sub(r'" ([^"]*?) "', r'"\1"', text)

@@ -1,0 +1,133 @@
+"""A run's methods paragraph and its bibliography: the notebook's sentences, with the data, models and software."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from inasmuch.environment import shipped
+from inasmuch.results import _latex
+
+_CITED = re.compile(r"`[^`]*`|(?<![\w\\])@(\w+)")  # a key within code is text
+
+
+def files(record: dict[str, Any]) -> dict[str, bytes]:
+    """`methods.md` and `references.bib`, by name. `record` is what provenance.json holds."""
+    version = record["packages"]["inasmuch"]
+    ours = _misc("inasmuch", "inasmuch", author="{The inasmuch developers}", note=f"Software, version {version}")
+    cited = {"inasmuch": ours}  # the sentences add the works that they do not name
+    sentences = [
+        *_data(record, cited),
+        *(_model(entry, cited) for entry in record["models"]),
+        *record["methods"]["stated"],
+        _software(record),
+    ]
+
+    def named(match: re.Match[str]) -> str:
+        if match[1] not in _works():
+            return match[0]
+        cited[match[1]] = _works()[match[1]]
+        return _citation(match[1])
+
+    text = _CITED.sub(named, " ".join(sentences))
+    return {
+        "methods.md": f"# Methods\n\n{text}\n".encode(errors="replace"),
+        "references.bib": "\n".join(cited[key] for key in sorted(cited)).encode(),
+    }
+
+
+def _data(record: dict[str, Any], cited: dict[str, str]) -> Iterator[str]:
+    described = []
+    for source in (source for source in record["data"] if source["credit"]):
+        credit, theirs = source["credit"], source["credit"].startswith("your ")
+        keys = [] if theirs else _wording()["data"].get(source["name"], [])
+        cited |= {key: _works()[key] for key in keys}
+        unnamed = [f"@{k}" for k in keys if (year := _field(k, "year")) and year not in credit]
+        details = [f"SHA-256 {source['sha256'][:12]}"] if theirs else unnamed
+        credit = _plain(re.sub(r"\byour ", "our ", credit))
+        described.append(credit + (f" ({'; '.join(details)})" if details else ""))
+    for number, text in enumerate(dict.fromkeys(described)):
+        yield f"We {'also ' if number else ''}used {text}."
+    if limit := record["parameters"].get("limit"):
+        yield f"The run was on a sample (limit {limit})."
+
+
+def _model(entry: dict[str, Any], cited: dict[str, str]) -> str:
+    name, revision = entry.get("model"), str(entry.get("revision") or "")
+    if not name:
+        return f"Scores came from {_plain(entry['credit'])}."
+    local = revision.startswith("sha256:")
+    version = revision and (f"SHA-256 {revision[7:19]}" if local else f"revision {revision}")
+    from_hub = "/" in name or re.fullmatch(r"[0-9a-f]{40}", revision)  # a folder may have any name
+    keys = [key for pattern, key in _wording()["models"].items() if from_hub and re.fullmatch(pattern, name.lower())]
+    if not keys:
+        key = re.sub(r"[^a-z0-9]+", "-", f"model {name} {revision.removeprefix('sha256:')[:7]}".lower()).strip("-")
+        cited[key] = _misc(key, name, note=_latex.escaped(f"Language model{version and ', '}{version}"))
+    dtype = entry.get("dtype", "as served")
+    details = [*(f"@{key}" for key in keys), _plain(version), "" if dtype == "as served" else dtype]
+    text = f"We ran {_code(name)}" + (f" ({'; '.join(filter(None, details))})" if any(details) else "")
+    if "endpoint" in entry:
+        text += " through a server"
+    if "temperature" in entry:
+        text += f", with the temperature at {entry['temperature']}"
+    if "layers" in entry:
+        text += f", for the hidden states of layer {_listed(map(str, entry['layers']))}"
+    if "tokenizer" in entry:
+        text += f", with the tokenizer of {_code(entry['tokenizer'])}"
+    if entry.get("bos"):
+        text += f", with the start token {_code(entry['bos'])} before each text"
+    elif "bos" in entry:
+        text += ", with no start token" + ("" if "pll" in entry else ", so that a text's first token has no score")
+    text += ", and a space before the first word." if entry.get("prefix_space") else "."
+    return f"{text} {_wording()['pll'].get(entry.get('pll'), '')}".strip()
+
+
+def _software(record: dict[str, Any]) -> str:
+    used = []
+    if any("model" in entry and "endpoint" not in entry for entry in record["models"]):
+        used += ["transformers", "torch"]
+    if record["methods"]["stated"]:
+        used += ["scipy", "statsmodels"]
+    names = [_wording()["software"][name].format(record["packages"][name]) for name in used]
+    return f"The software was {_listed(['inasmuch ' + record['packages']['inasmuch'], *names])}."
+
+
+def _misc(key: str, title: str, **fields: str) -> str:
+    fields = {"key": _latex.escaped(title), "title": f"{{{_latex.escaped(title)}}}", **fields}
+    lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
+    preamble = f'@preamble{{"{_latex.FALLBACK}"}}\n' if r"\codepoint" in lines else ""
+    return f"{preamble}@misc{{{key},\n{lines}}}\n"
+
+
+def _citation(key: str) -> str:
+    names = [name.partition(",")[0] for name in _field(key, "author").split(" and ")]
+    return f"{' and '.join(names) if len(names) < 3 else names[0] + ' et al.'} {_field(key, 'year')}"
+
+
+def _field(key: str, name: str) -> str:
+    return "".join(re.findall(rf"(?m)^  {name} = {{(.*)}},$", _works()[key]))
+
+
+def _listed(parts: Iterable[str]) -> str:
+    *first, last = list(parts) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*_<\[@$]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _code(text: object) -> str:
+    return f"`{' '.join(str(text).replace('`', chr(39)).split()) or repr(text)}`"
+
+
+@cache
+def _wording() -> dict[str, Any]:
+    return tomllib.loads(shipped("data", "references", "methods.toml").read_text("utf-8"))
+
+
+@cache
+def _works() -> dict[str, str]:
+    text = shipped("data", "references", "works.bib").read_text("utf-8")
+    return {entry[1]: entry[0] for entry in re.finditer(r"(?ms)^@\w+\{(\w+),$.*?^\}\n", text)}

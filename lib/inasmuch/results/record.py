@@ -1,0 +1,112 @@
+"""What a run's numbers came from: the contents of `provenance.json` (format 1), and the credit in each caption."""
+
+import hashlib
+import platform
+import re
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from inasmuch.environment import READING, existing, listed, settings
+from inasmuch.errors import InputError
+from inasmuch.provenance import Source
+
+_PACKAGES = (
+    "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels mixedlm wordfreq"
+)
+
+
+class Record:
+    def __init__(self, notebook: str, parameters: dict[str, Any]) -> None:
+        self.notebook, self.parameters = notebook, {name: portable(value) for name, value in parameters.items()}
+        self.sources: list[Source] = []
+        self.models: list[dict[str, Any]] = []
+        self.notes: list[str] = []
+        self.stated: list[str] = []  # the sentences of the methods paragraph
+        self.headline: dict[str, Any] = {}
+        self.files: dict[str, str] = {}  # name: "public" or "private"
+        self._credits: dict[str, dict[str, None]] = {"data": {}, "models": {}}
+
+    def add_source(self, source: Source, in_captions: bool) -> bool:
+        """Returns whether the source is new."""
+        same_file = [old for old in self.sources if old.name == source.name and existing(old.name)]
+        if any(old.sha256 != source.sha256 for old in same_file):
+            raise InputError(f"{source.name} has changed since this run read it. Run the notebook again from the top.")
+        if source in self.sources:
+            return False
+        self.sources.append(source)
+        self._credits["data"] |= {source.credit: None} if in_captions and source.credit else {}
+        return True
+
+    def add_model(self, entry: dict[str, Any], in_captions: bool) -> None:
+        if entry not in self.models:
+            self.models.append(entry)
+            self._credits["models"] |= {entry.get("model") or entry["credit"]: None} if in_captions else {}
+
+    @property
+    def model_written(self) -> bool:
+        credits = [source.credit for source in self.sources if source.credit]
+        return bool(credits) and all(credit.startswith("model-written") for credit in credits)
+
+    def credited(self, caption: str, scored: bool = True) -> str:
+        """The caption, then the data and the models, unless it names them itself with "Data:" or "Scored by"."""
+        if "Data:" in caption:
+            return caption
+        data = "; ".join(self._credits["data"])
+        models = ", ".join(self._credits["models"]) if scored and "Scored by" not in caption else ""
+        named = {word.rstrip(".") for word in re.split(r"[\s,;()]+", f"{caption} {models}")}
+        masked = [m["model"] for m in self.models if m.get("pll") and set(m["model"].split()) <= named]
+        limit = self.parameters.get("limit")
+        parts = [
+            caption,
+            data and f"Data: {data}.",
+            models and f"Scored by {models}.",
+            masked
+            and f"The scores of {', '.join(dict.fromkeys(masked))} are pseudo-log-likelihoods, and no probability of "
+            "the text.",
+            limit and f"A sample (limit {limit}).",
+        ]
+        return " ".join(str(part) for part in parts if part)
+
+    def label(self, name: str) -> str:
+        """A LaTeX label that tells this result from other runs'. A sample has the label of its full run."""
+        given = sorted((key, str(value)) for key, value in self.parameters.items() if key != "limit")
+        run = hashlib.sha256(ascii(given).encode()).hexdigest()[:6]
+        return re.sub(r"[^\w.:-]", lambda other: f"{ord(other[0]):x}", f"{self.notebook}:{name}:{run}", flags=re.ASCII)
+
+    def as_dict(self) -> dict[str, Any]:
+        data = dict.fromkeys((Path(source.name).name, source.sha256, source.credit) for source in self.sources)
+        reading = settings(*READING)
+        return {
+            "format": 1,
+            "notebook": self.notebook,
+            "parameters": self.parameters,
+            **({"reading": reading} if reading else {}),
+            "data": [dict(zip(("name", "sha256", "credit"), entry, strict=True)) for entry in data],
+            "models": self.models,
+            "methods": {"stated": self.stated},
+            **({"headline": self.headline} if self.headline else {}),
+            "notes": self.notes,
+            "files": self.files,
+            "packages": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES.split()},
+        }
+
+
+def portable(value: Any) -> Any:
+    """A parameter without folders, which say more about the machine than the run, or an address's password and key."""
+    if not isinstance(value, str | Path):
+        return value
+    if address := re.fullmatch(r"(https?://)(?:[^/]*@)?([^?#]*).*", str(value)):
+        return address[1] + address[2]
+    parts = listed(str(value))
+    names = [Path(part).name or part if existing(part) else part for part in parts]
+    return str(value) if names == parts else " ".join(names)
+
+
+@cache
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "not installed"

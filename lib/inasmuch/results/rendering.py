@@ -1,0 +1,82 @@
+"""A table or a figure as the bytes of a file, or as HTML. In every format, the user's text stays text."""
+
+import html
+import io
+import re
+from typing import Any
+
+import pandas as pd
+
+from inasmuch.results import _latex
+
+_INTERVALS = {"ci": "95% CI", "balanced": "its 95% CI"}
+
+
+def csv(table: pd.DataFrame, float_format: str | None = "%.6g") -> bytes:
+    return str(table.to_csv(index=False, float_format=float_format, lineterminator="\n")).encode()
+
+
+def latex(table: pd.DataFrame, caption: str, label: str) -> bytes:
+    cells, numeric = formatted(table), [*map(str, table.select_dtypes("number")), *_INTERVALS.values()]
+    return _latex.table(list(cells), cells.to_numpy().tolist(), [name in numeric for name in cells], caption, label)
+
+
+def page(table: pd.DataFrame, caption: str, rows: int) -> str:
+    caption += f" (first {rows} of {len(table):,} rows)" if len(table) > rows else ""
+    with pd.option_context("display.max_colwidth", None):
+        body = formatted(table.head(rows)).to_html(index=False, border=0, justify="left")
+    note = f"<figcaption>{html.escape(caption)}</figcaption>" if caption else ""
+    return f'<figure class="mathjax_ignore tex2jax_ignore" style="margin:0">{note}{body}</figure>'
+
+
+def sheets(table: pd.DataFrame) -> dict[str, bytes]:
+    """A workbook and a CSV for a spreadsheet program, by suffix, in which no text can run as a formula."""
+    book = io.BytesIO()
+    with pd.ExcelWriter(book, engine="openpyxl") as writer:
+        printable = table.map(lambda v: re.sub(r"[\0-\b\v\f\x0e-\x1f]", "\ufffd", v) if isinstance(v, str) else v)
+        printable.to_excel(writer, index=False)
+        for row in writer.book.active.iter_rows():
+            for cell in row:
+                if isinstance(cell.value, str):
+                    cell.data_type = "s"
+    guarded = table.map(_guarded).rename(columns=_guarded)
+    return {"xlsx": book.getvalue(), "csv": guarded.to_csv(index=False).encode("utf-8-sig")}
+
+
+def pictures(figure: Any, name: str, caption: str, label: str) -> dict[str, bytes]:
+    """A figure's files by suffix: a PNG with the caption beneath, a PDF without it, and a float that has both."""
+    from inasmuch import plots
+
+    width = figure.get_figwidth()
+    png, pdf = plots.printed(figure, caption)
+    included = _latex.figure(f"{name}.pdf", width, width > plots.COLUMN * 1.1, caption, label)
+    return {"png": png, "pdf": pdf, "figure.tex": included}
+
+
+def formatted(table: pd.DataFrame) -> pd.DataFrame:
+    def column(values: pd.Series) -> pd.Series:
+        if not pd.api.types.is_float_dtype(values):
+            return values.astype(object).map(lambda value: "–" if pd.isna(value) else str(value))
+        if re.fullmatch(r"p|p_(adjusted|permutation)", str(values.name)):
+            return values.map(lambda p: "–" if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}")
+        whole = values.max() > 1 and (values.dropna() % 1 == 0).all()
+        return values.map(lambda value: "–" if pd.isna(value) else f"{value:.0f}" if whole else _number(value))
+
+    cells = {str(name): column(values) for name, values in table.reset_index(drop=True).items()}
+    for stem, title in _INTERVALS.items():
+        if f"{stem}_low" in cells and f"{stem}_high" in cells:
+            bounds = zip(cells[f"{stem}_low"], cells.pop(f"{stem}_high"), strict=True)
+            interval = pd.Series(["–" if low == "–" else f"[{low},\u00a0{high}]" for low, high in bounds], dtype=object)
+            cells = dict((title, interval) if name == f"{stem}_low" else (name, old) for name, old in cells.items())
+    return pd.DataFrame(cells)
+
+
+def _number(value: float) -> str:
+    """Three decimals, or as many as show two significant digits."""
+    if abs(value) < 1e-12:  # rounding error
+        return "0.000"
+    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:#.2g}"
+
+
+def _guarded(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

@@ -1,0 +1,98 @@
+"""Find every use of a marker in running text, in memory that does not grow with the text."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from inasmuch import tables
+from inasmuch.environment import setting
+from inasmuch.errors import InputError, some
+from inasmuch.provenance import Record, Source, delivered
+from inasmuch.studies.mining import sentences, sources
+from inasmuch.tables import Table, columns
+
+__all__ = ["occurrences"]
+COLUMNS = ["id", "file", "folder", "row", "column", "start", "end", *sentences.COLUMNS]
+Row = dict[str, Any]
+
+
+def occurrences(
+    paths: Table | Sequence[str | Path], marker: str, text: str = "", record: Record = None
+) -> pd.DataFrame:
+    """A row for each occurrence of an English `marker` in `paths`: files, folders or a DataFrame.
+
+    `text` names a table's column of texts, or several with commas between, and `record` is as in `tables.read`. The
+    rows are those of `inasmuch mine`, and docs/mining.md gives their columns.
+
+    >>> occurrences(pd.DataFrame({"text": ["Take a coat. Otherwise, you will freeze."]}), "otherwise")["rhs"].tolist()
+    ['you will freeze.']
+    """
+    text = text or setting("text")
+    if isinstance(paths, pd.DataFrame):
+        found, source = list(rows(paths, marker, text)), Source.of("the table", paths.to_csv(index=False), "your table")
+    elif given := [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]:
+        found, credit = list(rows(given, marker, text)), some(path.absolute().name for path in given)
+        checksum = _checksum(sources.files(given, bool(text)).values())
+        source = Source(" ".join(map(str, given)), checksum, f"your texts in {credit}")
+    else:
+        raise InputError("There is nothing to mine. Give a file or a folder.")
+    table = pd.DataFrame(found).fillna("") if found else pd.DataFrame(columns=COLUMNS, dtype=str)
+    return delivered(table, source, record)
+
+
+def _checksum(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in files:
+        with (path if path.exists() else path.with_name(path.name.rpartition("#")[0])).open("rb") as file:
+            while block := file.read(sources.BLOCK):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def rows(paths: pd.DataFrame | Sequence[Path], marker: str, text: str | None) -> Iterator[Row]:
+    """The cells of COLUMNS, then a table's other columns, for each match."""
+    search, names = sentences.pattern(marker), columns.names(text)
+    files: Mapping[str, Any] = {"": paths} if isinstance(paths, pd.DataFrame) else sources.files(paths, bool(names))
+    for cells, (where, theirs) in sentences.readings(_places(files, search, names)):
+        yield where | dict(zip(sentences.COLUMNS, cells, strict=True)) | theirs
+
+
+def _places(
+    files: Mapping[str, Any], search: re.Pattern[str], names: Sequence[str]
+) -> Iterator[tuple[sentences.Place, tuple[Row, Row]]]:
+    with tqdm(desc="Mining", unit=" characters", unit_scale=True, disable=None, delay=2, leave=False) as bar:
+        for name, path in files.items():
+            is_table = isinstance(path, pd.DataFrame) or sources.suffix(path) in sources.TABLES
+            texts: Iterable[tuple[Any, str, Iterable[str], Row]] = [("", "", sources.blocks(path), {})]
+            if is_table or (names and len(files) == 1):
+                texts = _cells(path, names or ["text"], search)
+            folder = name.rpartition("/")[0].partition("/")[0]
+            for row, column, blocks, theirs in texts:
+                for offset, found in sources.matches(_counted(blocks, bar), search):
+                    start, end = offset + found.start(), offset + found.end()
+                    key = ":".join(str(part) for part in (name, row, column if names[1:] else "", start) if part != "")
+                    cells = dict(zip(COLUMNS, [key, name, folder, row, column, start, end], strict=False))
+                    yield sentences.place(found.string, *found.span()), (cells, theirs)
+
+
+def _counted(blocks: Iterable[str], bar: Any) -> Iterator[str]:
+    for block in blocks:
+        yield block
+        bar.update(len(block))
+
+
+def _cells(path: Table, names: Sequence[str], search: re.Pattern[str]) -> Iterator[tuple[Any, str, Any, Row]]:
+    """The cells that hold the marker, each with its row's number, its column and the row's other cells."""
+    table = tables.read(path, *([name] for name in names))
+    searched = [name for name in names if name in table]
+    holding = table[[any(map(search.search, texts)) for texts in table[searched].to_numpy()]]
+    others = holding.drop(columns=searched)
+    others = columns.set_aside(others, [name for name in others if name.casefold() in COLUMNS], say=True)
+    for row, texts, cells in zip(holding.index.tolist(), holding[searched].to_numpy(), others.to_numpy(), strict=True):
+        for column, text in zip(searched, texts, strict=True):
+            yield row, column, [text], dict(zip(others.columns, cells, strict=True))

@@ -1,0 +1,73 @@
+"""A word trigram model, as a baseline for what two words of context can predict."""
+
+import hashlib
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from inasmuch import word_rows
+from inasmuch.corpora import downloads
+from inasmuch.errors import InputError
+from inasmuch.provenance import Record, Source
+from inasmuch.tables import formats
+
+_TOKEN = re.compile(r"\w+?(?=n't\b)|'(?:s|d|m|ll|re|ve)\b|n't\b|\w+|\S")  # clitics apart, as GUM has them
+_MOST = 2_000_000  # tokens; NLTK keeps its counts in Python objects
+
+
+def surprisal(
+    words: pd.DataFrame, training: str | Path = "gdtb", language: str = "en", record: Record = None
+) -> pd.Series:
+    """The surprisal in nats of each `word`, in a table that is in reading order within each `text`.
+
+    The model is NLTK's interpolated Witten-Bell trigram over lower-cased words and punctuation marks. It learns from
+    a text file, or from the English documents of `gdtb`. A text opens as if after a full stop. Words seen less than
+    twice form one class, whose probability they share in proportion to their frequency in `language`.
+    """
+    from nltk.lm import Vocabulary, WittenBellInterpolated
+    from nltk.util import everygrams
+
+    tokens = _tokens(_training_text(training, language, record))
+    vocabulary = Vocabulary(tokens[:_MOST], unk_cutoff=2)
+    if len(tokens) > _MOST or 1 not in vocabulary.counts.values():
+        raise InputError(
+            f"{training} has {len(tokens):,} tokens. Give running text of up to {_MOST:,}, each part once."
+        )
+    model = WittenBellInterpolated(3, vocabulary=vocabulary)
+    model.fit([everygrams(tokens, max_len=3)])
+
+    pieces = words["word"].map(_tokens)
+    types = pd.Series(sorted({*vocabulary.counts, *pieces.explode().dropna()}))
+    frequency = 10 ** (word_rows.describe(types, language)["zipf"].fillna(0).set_axis(types) - 9)
+    unseen = max(0.01, 1 - frequency[[name in vocabulary for name in types]].sum())
+    shares = {name: 1 if name in vocabulary else min(1, value / unseen) for name, value in frequency.items()}
+    values, contexts = [], dict[object, tuple[str, ...]]()
+    for text, own in zip(words["text"], pieces, strict=True):
+        values.append(0.0)
+        for token in own:
+            context = contexts.get(text, (".",))
+            values[-1] -= math.log(model.score(token, context) * shares[token])
+            contexts[text] = (context[-1], token)
+    return pd.Series(values, words.index, name="surprisal")
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text.lower().replace("’", "'"))
+
+
+def _training_text(training: str | Path, language: str, record: Record) -> str:
+    if training != "gdtb":
+        data, name = formats.read_bytes(Path(training).expanduser()), Path(training).name
+        source = Source(str(training), hashlib.sha256(data).hexdigest(), f"a trigram that learnt from your {name}")
+    elif language == "en":
+        files = sorted((downloads.fetch("gdtb") / "rst/gdtb/pdtb/raw").rglob("GUM_*"))
+        data = b"\n".join(map(Path.read_bytes, files))
+        source = replace(downloads.source("gdtb"), credit="a trigram that learnt from the GUM corpus")
+    else:
+        raise InputError(f"gdtb is English. For {language!r}, give a text file for the trigram to learn from.")
+    if record:
+        record(source)
+    return formats.decode(data, training)

@@ -1,0 +1,48 @@
+"""Name a table's columns, put ours beside the user's, and sample its rows."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from inasmuch.errors import InputError, some, warn
+
+
+def names(columns: str | Sequence[str] | None) -> list[str]:
+    """Column names from a list, or from a string with commas between them."""
+    parts = columns.split(",") if isinstance(columns, str) else columns or ()
+    return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
+
+
+def set_aside(table: pd.DataFrame, ours: Iterable[str], say: bool = False) -> pd.DataFrame:
+    """Rename the user's columns that have one of our names: `text` becomes `input_text`."""
+    renamed: dict[str, str] = {}
+    for column in table.columns.intersection(list(ours)):
+        renamed[column] = f"input_{column}"
+        while renamed[column] in table:
+            renamed[column] = f"input_{renamed[column]}"
+    if renamed and say:
+        warn(f"The output has its own {some(renamed)}, so yours is kept as {some(renamed.values())}.")
+    return table.rename(columns=renamed)
+
+
+def beside(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns, then ours, row by row."""
+    return set_aside(given, added.columns, say=True).assign(**{name: added[name].array for name in added})
+
+
+def sample(table: pd.DataFrame, limit: int, stratum: str | None = None, shared: int = 0) -> pd.DataFrame:
+    """A seeded sample of `limit` rows (all for 0) in their order: one of each stratum first, then in proportion.
+
+    The first `shared` rows are a set of their own too. They are drawn in that set's order, so both use the same scores.
+    """
+    if not isinstance(limit, int) or limit < 0:
+        raise InputError(f"limit is {limit!r}. Give a whole number of items, or 0 for all of them.")
+    if not 0 < limit < len(table):
+        return table
+    order = np.random.default_rng(0).permutation(len(table))
+    order[order < shared] = np.random.default_rng(0).permutation(shared)
+    shuffled = table.iloc[order]
+    groups = shuffled.groupby(shuffled[stratum].fillna("") if stratum else np.zeros(len(table)))
+    turn = groups.cumcount() / (groups.cumcount() + groups.cumcount(ascending=False) + 1)
+    return table[table.index.isin(turn.sort_values(kind="stable").index[:limit])]
