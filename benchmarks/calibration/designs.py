@@ -1,7 +1,5 @@
 """The analyses of factorial studies and of ratings. Items of one frame resemble each other."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import scipy.stats
@@ -9,8 +7,6 @@ import scipy.stats
 from calibration import MIXED_SETS, Case, Outcomes, excludes, tested
 from inasmuch import contrasts, stats
 from inasmuch.contrasts.formulas import parse
-from inasmuch.prose import Language
-from inasmuch.provenance import Source
 from inasmuch.studies import regions
 from inasmuch.studies.definition import FactorialStudy
 
@@ -31,8 +27,8 @@ def _noise(random: np.random.Generator, groups: pd.Series) -> np.ndarray:
 def _study(factors: dict[str, list[str]], between: dict[str, list[str]]) -> tuple[FactorialStudy, pd.DataFrame]:
     cells = pd.MultiIndex.from_product(list(factors.values()), names=list(factors)).to_frame(index=False)
     cells["condition"] = cells.agg("".join, axis=1)
-    common = "simulated", Path(), Source("", "", ""), Path(), "", Language()
-    return FactorialStudy(*common, ["s"], {}, {"": list(cells["condition"])}, [], {}, {}, factors, None, between), cells
+    conditions = {"": list(cells["condition"])}
+    return FactorialStudy.model_construct(columns=["s"], conditions=conditions, factors=factors, between=between), cells
 
 
 def predictions(random: np.random.Generator, effect: float, sizes: list[int]) -> Outcomes:

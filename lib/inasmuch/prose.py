@@ -42,7 +42,7 @@ def touching(left: str, right: str) -> bool:
 
 
 def spaced(parts: Sequence[str], separator: str = " ") -> list[str]:
-    """Each of a text's parts with the `separator` before it, unless it is first or empty, or writers have none there."""
+    """Each of a text's parts with the `separator` before it, unless it is first or empty, or writers put none."""
     text, pieces = "", []
     for part in parts:
         closes = part[:1] != '"' or text.count('"') % 2 == 1  # a straight quotation mark may also open

@@ -60,7 +60,7 @@ def build(target: str, make: Mapping[str, str]) -> None:
     for reason in dict.fromkeys(str(error) for error in outcomes.values() if isinstance(error, DownloadError)):
         print(f"Skipped {reason}")
     failed = [f"{name}: {error}" for name, error in outcomes.items() if error and not isinstance(error, DownloadError)]
-    print(f"\n{'Not all runs finished' if failed else 'Done'}. Open {out / names['gathering.html']}")
+    print(f"\n{'Not all runs finished' if failed else 'Done'}. Open {index}")
     if failed:
         raise InasmuchError("\n".join(failed))
 

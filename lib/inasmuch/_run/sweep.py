@@ -13,7 +13,7 @@ from inasmuch.results.folder import Folder
 def sweep(
     title: str, runs: Sequence[Run], out: Path, jobs: int, others: Sequence[Run] | None, parameters: dict[str, Any]
 ) -> tuple[running.Outcomes, Path]:
-    """Returns how each run ended, and the index. With `others`, those that are done are listed too, and nothing stacked."""
+    """How each run ended, and the index. With `others`, those that are done are listed too, and nothing is stacked."""
     if jobs < 1:
         raise InputError(f"--jobs is {jobs}. Give a whole number above 0.")
     folder = Folder(out, "sweep")

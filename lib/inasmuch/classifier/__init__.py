@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from inasmuch._scoring.cache import Cache, key, progress_bar, stored
+from inasmuch._scoring.cache import Cache, key, stored
 from inasmuch.classifier import _evidence, _rows
 from inasmuch.classifier.features import Extractor, chunks
 from inasmuch.classifier.weights import Weights

@@ -192,7 +192,7 @@ def effects(
 ) -> pd.DataFrame:
     """How each item of the `sentences` bears out each of the `predictions`, given their table of `tokens`.
 
-    Returns `figure`, `comparison`, `id`, `frame`, `effect` (higher minus lower), `hit` and `tie`, which is no hit. For a
+    Returns `figure`, `comparison`, `id`, `frame`, `effect` (higher minus lower), `hit` and `tie` (no hit). For a
     formula, the effect is the margin by which it holds; if that cannot be tested against 0, the column `margin` says
     so. SLOR needs a `unigram` model.
 

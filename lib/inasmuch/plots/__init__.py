@@ -1,7 +1,7 @@
 """The few kinds of picture that the notebooks share. Each is drawn at its printed size."""
 
 # ruff: noqa: F401 - the notebooks also use names that are not public
-from inasmuch.plots._charts import lines, marker_boxes, points, scatter
+from inasmuch.plots._charts import lines, marker_boxes, points, scatter, strips
 from inasmuch.plots._maps import choice_maps, confusion, heat_map, pmi_grid, token_map
 from inasmuch.plots._style import COLUMN, TEXT, printed, use_style
 from inasmuch.plots._text import highlight

@@ -60,12 +60,26 @@ def _marks(ax: Any, rows: pd.DataFrame, is_share: bool) -> None:
 
 
 @chart
+def strips(table: pd.DataFrame, y: str) -> Any:
+    """Each item's `effect` as a point, with a row for each value of `y` and a colour for each `system`."""
+    (rows, names), (series, systems) = pd.factorize(table[y]), pd.factorize(table["system"])
+    places = rows + 0.8 * ((series + np.random.default_rng(0).uniform(0.2, 0.8, len(rows))) / len(systems) - 0.5)
+    figure, ax = plt.subplots()
+    for number, system in enumerate(systems):
+        ax.plot(table["effect"][series == number], places[series == number], ls="", alpha=0.5, **_look(number, system))
+    ax.axvline(0, color="0.1", linewidth=0.8)
+    ax.set_yticks(range(len(names)), [textwrap.fill(name, 34) for name in names])
+    ax.set(xlabel="effect (nats)", ylim=(len(names) - 0.5, -0.5))
+    return _sized(figure, TEXT, 0.6 + len(names) * (0.2 + 0.15 * len(systems)))
+
+
+@chart
 def lines(
     table: pd.DataFrame, x: str, order: Sequence[str], y: str, hue: str, panels: Sequence[str], label: str = ""
 ) -> Any:
     """`y` along the values of `x` in this `order`, with a line per `hue` and a panel per value of `panels`.
 
-    Whiskers run from `ci_low` to `ci_high`, and a line breaks where a value is missing. `label` names the vertical axis.
+    Whiskers run from `ci_low` to `ci_high`, and a line breaks where a value is missing. `label` names the y axis.
     """
     groups, series = list(table.groupby(list(panels), sort=False)), list(table[hue].unique())
     figure, axes = plt.subplots(len(groups), sharex=True, sharey=True, squeeze=False)

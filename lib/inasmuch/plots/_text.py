@@ -25,7 +25,8 @@ def highlight(
     All items share one scale, from 0 to `most`; by default it reaches the largest value. `labels` has a label for each
     item: a Series or mapping by `item`, or a list in the items' order. `unit` is shown in the key.
 
-    >>> shown = highlight(pd.DataFrame({"item": [0], "word": "rain", "start": 0, "end": 4, "surprisal": 6.0}), unit="nats")
+    >>> words = pd.DataFrame({"item": [0], "word": "rain", "start": 0, "end": 4, "surprisal": 6.0})
+    >>> shown = highlight(words, unit="nats")
     """
     if measure not in table:
         raise InputError(f"The table has no column {measure!r}. Ask the scorer for it with measures=[{measure!r}].")

@@ -149,7 +149,7 @@ class Results:
         self._save(name, {suffix: text.encode()}, True, "")
 
     def sheet(self, name: str, table: pd.DataFrame) -> None:
-        """Save the `table` for people to fill in, as .xlsx and .csv under its `name`. No text in it can run as a formula.
+        """Save the `table` for people to fill in, as .xlsx and .csv under its `name`. No text in it runs as a formula.
 
         >>> results.sheet("to_label", table)
         """

@@ -67,8 +67,12 @@ def _model(entry: dict[str, Any], cited: dict[str, str]) -> str:
     dtype = entry.get("dtype", "as served")
     details = [*(f"@{key}" for key in keys), _plain(version), "" if dtype == "as served" else dtype]
     text = f"We ran {_code(name)}" + (f" ({'; '.join(filter(None, details))})" if any(details) else "")
-    if "endpoint" in entry:
-        text += " through a server"
+    return f"{text}{_settings(entry)} {_wording()['pll'].get(entry.get('pll'), '')}".strip()
+
+
+def _settings(entry: dict[str, Any]) -> str:
+    """The end of the sentence about a model."""
+    text = " through a server" if "endpoint" in entry else ""
     if "temperature" in entry:
         text += f", with the temperature at {entry['temperature']}"
     if "layers" in entry:
@@ -79,8 +83,7 @@ def _model(entry: dict[str, Any], cited: dict[str, str]) -> str:
         text += f", with the start token {_code(entry['bos'])} before each text"
     elif "bos" in entry:
         text += ", with no start token" + ("" if "pll" in entry else ", so that a text's first token has no score")
-    text += ", and a space before the first word." if entry.get("prefix_space") else "."
-    return f"{text} {_wording()['pll'].get(entry.get('pll'), '')}".strip()
+    return text + (", and a space before the first word." if entry.get("prefix_space") else ".")
 
 
 def _software(record: dict[str, Any]) -> str:

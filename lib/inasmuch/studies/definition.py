@@ -1,4 +1,4 @@
-"""What a study of each kind is made of. These models are the study file (TOML, format 1), and docs/studies.md explains it."""
+"""The study file (TOML, format 1), as a model for each kind of study. docs/studies.md explains it."""
 
 import os
 from collections import Counter

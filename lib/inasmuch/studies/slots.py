@@ -79,7 +79,7 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Rec
 def _faults(study: SlotStudy, item: pd.Series, options: list[str]) -> Iterator[str]:
     names, marks = [name(option) for option in options], _SLOTS.findall(item["text"])
     if not options:
-        yield f"unknown sense {item['sense']!r}. Use one of the study's ({', '.join(study.options)}), or give `options`."
+        yield f"unknown sense {item['sense']!r}. Use one of the study's ({', '.join(study.options)}) or give `options`."
     elif len(set(names)) < max(2, len(names)):
         yield "needs two or more different options, separated by |."
     elif item["original"] and name(item["original"]) not in names:

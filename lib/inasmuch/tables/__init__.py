@@ -4,8 +4,6 @@ Every cell stays text, so "NA", "None" and "007" come through as typed. The inde
 shows.
 """
 
-import hashlib
-import os
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -181,12 +179,7 @@ def _frame(rows: Rows, name: str, layouts: _Layouts, optional: Sequence[str], nu
     if (top := _header(rows, layouts)) is None:
         raise _no_header(rows, name, layouts)
     known = {_key(column): column for column in [*optional, *(column for layout in layouts for column in layout)]}
-    header = [known.get(_key(cell), cell.strip()) for cell in rows[top]]
-    while not header[-1]:
-        header.pop()
-    if twice := [column for column in dict.fromkeys(header) if column and header.count(column) > 1]:
-        raise InputError(f"{name}, row {top}: the column {twice[0]!r} appears twice. Rename or remove one.")
-    body = _body(rows, top, name)
+    header, body = _names(rows[top], known, f"{name}, row {top}"), _body(rows, top, name)
     _mention_near_misses(name, [column for column in header if _key(column) not in known], set(optional) - set(header))
     used = [index for index, column in enumerate(header) if _key(column) in known and column not in numeric]
     _check(body, rows[top], header, used, name)
@@ -194,6 +187,15 @@ def _frame(rows: Rows, name: str, layouts: _Layouts, optional: Sequence[str], nu
     columns = [column or f"column_{number}" for number, column in enumerate(header, 1)]
     frame = pd.DataFrame(cells, pd.Index(list(body), name="row"), columns, dtype=str)
     return frame.drop(columns=[c for c in set(columns) - set(header) if frame[c].str.strip().eq("").all()])
+
+
+def _names(cells: list[str], known: dict[str, str], place: str) -> list[str]:
+    header = [known.get(_key(cell), cell.strip()) for cell in cells]
+    while not header[-1]:
+        header.pop()
+    if twice := [column for column in dict.fromkeys(header) if column and header.count(column) > 1]:
+        raise InputError(f"{place}: the column {twice[0]!r} appears twice. Rename or remove one.")
+    return header
 
 
 def _no_header(rows: Rows, name: str, layouts: _Layouts) -> InputError:
