@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, model_validator
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, PrivateAttr, Tag, model_validator, with_config
 
 from inasmuch.contrasts import Prediction
 from inasmuch.environment import shipped
@@ -24,6 +24,9 @@ Markers = Annotated[
     Annotated[Filled, Tag("<list>")] | Annotated[dict[str, Filled], Tag("<table>")],
     Discriminator(lambda value: "<table>" if isinstance(value, dict) else "<list>"),
 ]
+
+
+with_config(ConfigDict(extra="forbid", strict=False))(Language)  # a strict model would take only an instance
 
 
 def _with_defaults(language: Any) -> Any:
@@ -50,7 +53,7 @@ class Study(Settings):
     items_name: Annotated[Text, without("[\0-\x1f]")] = Field(alias="items")
     credit: str = ""
     ratings: str = ""  # the column of people's ratings, if it is not `rating`
-    language: Annotated[Language, Field(strict=False), BeforeValidator(_with_defaults)] = Language()
+    language: Annotated[Language, BeforeValidator(_with_defaults)] = Language()
     _source: Source = PrivateAttr()
 
     @property
