@@ -33,7 +33,8 @@ def scored_sentences(record: Record = None) -> Iterator[tuple[str, pd.DataFrame,
     }
     for system in SYSTEMS:
         files = {
-            name: folder / "results" / "raw" / f"{name}_{system}{'_name' * (name == 'exp1b')}.csv" for name in _FILES
+            name: folder / "results" / "raw" / f"{name}_{system}{'_name' if name == 'exp1b' else ''}.csv"
+            for name in _FILES
         }
         table = delivered(_sentences(files), downloads.source("anaphora-scores"), record)
         yield system, table, unigrams["Llama3" if system.startswith("Llama") else "GPT3"]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from inasmuch.plots._style import COLUMN, TEXT, chart
+from inasmuch.plots._style import COLORS, COLUMN, TEXT, chart
 
 _HOLLOW: dict[str, Any] = {"marker": "D", "mfc": "white", "mec": "0.1", "mew": 0.8, "linestyle": "", "clip_on": False}
 _THEIRS = ("published", "people")
@@ -88,9 +88,9 @@ def lines(
             number, own = series.index(name), own.drop_duplicates(x).set_index(x).reindex(order)
             places = np.arange(len(order)) + (number - (len(series) - 1) / 2) * min(0.06, 0.4 / len(series))
             ax.plot(places, own[y], **_look(number, name))
-            ax.vlines(places, own["ci_low"], own["ci_high"], f"C{number}")
+            ax.vlines(places, own["ci_low"], own["ci_high"], COLORS[number % 6])
             if "baseline" in own:
-                ax.plot(places, own["baseline"], "_", markersize=10, color=f"C{number}", alpha=0.6)
+                ax.plot(places, own["baseline"], "_", markersize=10, color=COLORS[number % 6], alpha=0.6)
         if y == "effect":
             ax.axhline(0, color="0.1", linewidth=0.8)
         title = textwrap.fill(": ".join(filter(None, map(str, names))), 45)
@@ -104,7 +104,7 @@ def lines(
 
 def _look(number: Any, name: object) -> dict[str, Any]:
     """A label that starts with a space is shown even if the user's name for it starts with an underscore."""
-    return {"color": f"C{number}", "marker": "os^vPX*"[number % 7], "label": "" if name is None else f" {name}"}
+    return {"color": COLORS[number % 6], "marker": "os^vPX*"[number % 7], "label": "" if name is None else f" {name}"}
 
 
 def _sized(figure: Any, width: float, height: float) -> Any:
@@ -143,7 +143,7 @@ def scatter(table: pd.DataFrame, label: str, value: str = "value", rating_label:
     )
     for ax, (name, group) in zip(axes.flat, groups, strict=False):
         x, y = group[[value, "rating"]].dropna().to_numpy(float).T
-        ax.plot(x, y, "C0o", alpha=0.6 if len(x) < 200 else 0.3, ms=2.5)
+        ax.plot(x, y, "o", color=COLORS[0], alpha=0.6 if len(x) < 200 else 0.3, ms=2.5)
         if len(x) > 2 and np.ptp(x) > 1e-6:
             ax.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color="0.15", linewidth=1)
         ax.set(title=name, xlabel=textwrap.fill(label, 32 if columns > 2 else 45))

@@ -15,11 +15,12 @@ from matplotlib.text import Text
 from inasmuch.plots import _fonts
 
 COLUMN, TEXT = 3.03, 6.3  # inches, on an ACL page
+COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")  # Okabe and Ito's
 _Arguments = ParamSpec("_Arguments")
 _STYLE: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),
     **sns.plotting_context("paper", 0.82),  # type of 7 to 8 points
-    "axes.prop_cycle": plt.cycler(color=["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]),
+    "axes.prop_cycle": plt.cycler(color=COLORS),
     "figure.constrained_layout.use": True,
     "figure.figsize": (COLUMN, 2.3),
     "figure.dpi": 150,

@@ -209,7 +209,7 @@ def _no_header(rows: Rows, name: str, layouts: _Layouts) -> InputError:
 
 def _body(rows: Rows, top: int, name: str) -> Rows:
     qualtrics = rows.get(top + 2, [""])[0].startswith('{"ImportId"')  # two more rows of headings
-    body = {number: row for number, row in rows.items() if number > top + 2 * qualtrics}
+    body = {number: row for number, row in rows.items() if number > (top + 2 if qualtrics else top)}
     if skipped := [number for number in rows if number != top and number not in body]:
         warn(f"{name}: row {top} is the header. Row {some(skipped)} was passed over as a title or a heading.")
     if not body:
