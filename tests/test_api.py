@@ -67,7 +67,7 @@ def test_each_name_has_a_true_example(name, tmp_path, monkeypatch):
     if name.startswith("Results."):
         known |= {"results": Results.for_notebook("mine", {"out": "out"}), "table": pd.DataFrame({"accuracy": [0.7]})}
     example = doctest.DocTestParser().get_doctest(thing.__doc__, home | known, name, None, None)
-    with plt.rc_context(), mock.patch("inasmuch.results.rendering.display"):
+    with plt.rc_context(), mock.patch("inasmuch.results.display"):
         failed, attempted = doctest.DocTestRunner().run(example)
     plt.close("all")
     assert (failed, attempted > 0) == (0, True)

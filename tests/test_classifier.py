@@ -10,8 +10,10 @@ from pytest import approx
 
 from inasmuch import classify, studies
 from inasmuch._cli import main
-from inasmuch.classifier import Extractor, Recipe, Weights, fitting
+from inasmuch.classifier import fitting
 from inasmuch.classifier._encoder import Encoder
+from inasmuch.classifier.features import Extractor, Recipe
+from inasmuch.classifier.weights import Weights
 from inasmuch.errors import InasmuchWarning, InputError
 
 CLEAR = {

@@ -123,5 +123,5 @@ def test_ratings_with_participants_and_their_own_surprisals_get_a_mixed_model(tm
     read = cells.run(tmp_path, "acceptability", ratings=str(write(table.to_csv(index=False))), surprisal="own")
     means = table.groupby("sentence")[["own", "rating"]].mean()
     assert read("correlations").set_index("measure")["r"]["as given"] == approx(-means.corr().iloc[0, 1], abs=1e-4)
-    assert read("ratings_mixed")["b"][0] == approx(means["own"].std() / 4, rel=0.3)
+    assert read("slopes_mixed")["b"][0] == approx(means["own"].std() / 4, rel=0.3)
     assert "we ran no model" in read("methods.md") and "| participant" in read("model.R")

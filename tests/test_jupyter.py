@@ -20,7 +20,7 @@ from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from pytest import approx
 
-from inasmuch._cli.commands import init
+from inasmuch._cli import main
 from inasmuch._run import runner
 
 WORDS = 257  # the stand-in model has a token for each byte and one to start with, and finds them all equally likely
@@ -98,7 +98,7 @@ def lab(kernel, tmp_path, capsys):
             shown=[content["data"].get("text/html", "") for content in contents if content.get("data")],
         )
 
-    init(tmp_path)
+    main(["init", str(tmp_path)])
     assert "Open With > Editor" in capsys.readouterr().out
     lab(f"import os; os.chdir({str(tmp_path / 'notebooks')!r})", "%reset -f")
     return lab
@@ -169,7 +169,7 @@ def test_the_tutorial_with_one_context(lab, tmp_path, contexts):
 
 
 def test_init_brings_the_pages_that_its_notebooks_name(tmp_path):
-    init(tmp_path)
+    main(["init", str(tmp_path)])
     texts = [path.read_text("utf-8") for path in (tmp_path / "notebooks").iterdir()]
     links = {link for text in texts for link in re.findall(r"\]\((?!https?:|#)([\w./-]+)", text)}
     links |= {f"../{page}" for text in texts for page in re.findall(r"docs/\w+\.md", text)}

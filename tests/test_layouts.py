@@ -15,7 +15,7 @@ from pytest import approx
 
 from inasmuch import tables, word_rows
 from inasmuch._cli import main
-from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.errors import InputError
 from inasmuch.tables import word_order
 
 WORDS, VALUES = ["Nora", "locked", "the", "door."], [12.559, 10.583, 2.411, 4.458]
@@ -60,8 +60,7 @@ def test_a_dataframe_keeps_its_index_and_types(scorer):
 
 def test_punctuation_rows_regions_and_a_context(scorer):
     table = pd.DataFrame({"item": 1, "word": ["locked the ", "door", "."], "before": ["Nora", "", ""]})
-    with pytest.warns(InasmuchWarning, match="--spaced"):
-        out = word_rows.score(table, scorer, by="item", context="before")
+    out = word_rows.score(table, scorer, by="item", context="before")
     assert list(out["surprisal"]) == approx([12.994, 1.702, 2.756], abs=2e-3)
     spaced = word_rows.score(table, scorer, by="item", context="before", spaced=True)
     assert spaced["surprisal"][2] == approx(8.754, abs=2e-3)

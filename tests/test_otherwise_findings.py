@@ -130,7 +130,7 @@ def test_mining_does_not_compare_every_file_with_every_other(write, monkeypatch)
         folder = write("Go. Otherwise, stay.", f"texts/{number}.txt").parent
     compared, equal = [], Path.__eq__
     monkeypatch.setattr(Path, "__eq__", lambda a, b: compared.append(a) or equal(a, b))
-    assert len(mining.mine(STUDY, folder)) == 300
+    assert len(mining.occurrences(folder, "otherwise")) == 300
     assert len(compared) < 10 * 300
 
 

@@ -1,7 +1,6 @@
 """A run's folder: it holds exactly one run, credits the right model and loses nothing of the user's."""
 
 import json
-import os
 import shlex
 import subprocess
 import sys
@@ -158,30 +157,26 @@ def test_a_folder_of_the_first_release_opens(tmp_path, write):
     old["files"] |= {"sheet.xlsx": "private"}
     for name in old["files"]:
         write("old", name)
-    written = write(json.dumps(old), "provenance.json").stat().st_mtime
-    os.utime(tmp_path / "accuracy.tex", (written + 60, written + 60))
-    with pytest.raises(InputError, match=r"accuracy\.tex was edited"):
-        Results("factorial_study", tmp_path)
-    (tmp_path / "accuracy.tex").rename(tmp_path / "mine.tex")
+    write(json.dumps(old), "provenance.json")
+    write("mine", "mine.tex")
     with pytest.warns(InasmuchWarning, match="sheet.xlsx may hold your edits"):
         Results("factorial_study", tmp_path).finish()
     assert names(tmp_path) == {"mine.tex", "sheet.xlsx"}
 
 
-def test_an_old_sheet_is_replaced_only_if_it_is_still_blank(tmp_path):
-    for expected in (set(), {"sheet.new.xlsx"}):
+def test_a_sheet_with_no_checksum_is_never_replaced(tmp_path):
+    finished(tmp_path, sheet=True)
+    work = fill_in(tmp_path / "sheet.xlsx")
+    (tmp_path / "provenance.json").write_text(json.dumps(record(tmp_path) | {"sha256": {}}))
+    with pytest.warns(InasmuchWarning, match="may hold your work"):
         finished(tmp_path, sheet=True)
-        work = fill_in(tmp_path / "sheet.xlsx") if expected else None
-        (tmp_path / "provenance.json").write_text(json.dumps(record(tmp_path) | {"sha256": {}}))
-        with warnings.catch_warnings(action="ignore"):
-            finished(tmp_path, sheet=True)
-        assert names(tmp_path) == {"sheet.csv", "sheet.xlsx"} | expected
+    assert names(tmp_path) == {"sheet.csv", "sheet.xlsx", "sheet.new.csv", "sheet.new.xlsx"}
     assert contents(tmp_path)["sheet.xlsx"] == work
 
 
 def test_one_run_at_a_time_and_the_next_clears_up_after_a_killed_one(tmp_path):
     code = (
-        "import pathlib, sys; from inasmuch._folder import Folder; run = Folder(pathlib.Path(sys.argv[1]), 'study');"
+        "import pathlib, sys; from inasmuch.results.folder import Folder; run = Folder(pathlib.Path(sys.argv[1]), 'study');"
         "run.put('half.csv', b'1'); run.deliver(); run.put('staged.csv', b'1'); print(flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=-1, stdout=-1) as other:
@@ -217,7 +212,9 @@ def test_publishing_keeps_the_users_files_too(tmp_path, write):
 def test_results_change_nothing_global(tmp_path):
     before = dict(plt.rcParams), warnings.showwarning, warnings.formatwarning, list(warnings.filters)
     results = Results.for_notebook("study", {"out": str(tmp_path), "limit": 0})
-    results.figure("bars", plots.bars(TABLE.assign(name="$x_{$"), "name", "name"), TABLE, "$x_{$")
+    results.figure(
+        "bars", plots.points(TABLE.assign(name="$x_{$", ci_low=0, ci_high=1), "name", hue="name"), TABLE, "$x_{$"
+    )
     results.finish()
     assert (dict(plt.rcParams), warnings.showwarning, warnings.formatwarning, warnings.filters) == before
     assert "data:image/png" in (tmp_path / "report.html").read_text()

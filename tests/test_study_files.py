@@ -11,6 +11,7 @@ from inasmuch import contrasts, studies
 from inasmuch.contrasts import Prediction
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.studies import factorial, markers, passages, settings
+from inasmuch.studies.definition import FactorialStudy, MarkerStudy, SlotStudy
 
 PAIRS = (
     'kind = "factorial"\nitems = "items.csv"\nconditions = ["good", "bad"]\n[[predictions]]\nname = "p"\nhigher '
@@ -104,9 +105,9 @@ VALUES = st.recursive(
 )
 
 
-@given(st.sampled_from([settings.Factorial, settings.Marker, settings.Slot]), VALUES)
+@given(st.sampled_from([FactorialStudy, MarkerStudy, SlotStudy]), VALUES)
 def test_any_value_of_any_setting_is_read_or_named(model, value):
-    sound = {"kind": "", "items": "a"} | ({"adverbial": "a", "markers": {}} if model is settings.Marker else {})
+    sound = {"kind": "", "items": "a"} | ({"adverbial": "a", "markers": {}} if model is MarkerStudy else {})
     for key in model.model_fields:
         try:
             settings.validated(model, sound | {key: value})

@@ -217,7 +217,7 @@ def test_a_blimp_file_is_judged_by_whole_sentences(write, scorer):
 def test_every_paradigm_of_blimp_has_its_human_agreement():
     study = studies.load(suites.blimp())
     people = suites.blimp_agreement().set_index("paradigm")["people"][[p.name for p in study.predictions]]
-    assert (len(people), len(study.suite.table)) == (67, 134_000)
+    assert (len(people), len(study._suite[0])) == (67, 134_000)
     assert people.mean() == approx(0.886, abs=5e-4)
 
 

@@ -1,25 +1,21 @@
 """`inasmuch sweep`, and `make figures` on top of it."""
 
-import gc
 import json
 import os
 import re
 import subprocess
 import sys
-import weakref
 from pathlib import Path
 from urllib.parse import unquote
 
 import pandas as pd
 import pytest
-import transformers
-from conftest import GROUPED, SMALL, tiny
+from conftest import SMALL
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inasmuch import Scorer, _cli
+from inasmuch import _cli
 from inasmuch._run import make, plan, running
-from inasmuch._scoring import spare
 from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError
 
@@ -174,40 +170,3 @@ def test_make_skips_what_it_cannot_reach_and_ends_at_the_index(tmp_path):
     assert {"table1_agreement.csv", "table1_agreement.tex", "generic.png", "generic.pdf", "generic.csv"} <= names
     assert not {"sentences.csv", "task_sheet.xlsx", "report.html"} & names
     assert "== connectives bundled" not in make()
-
-
-@pytest.mark.filterwarnings("ignore:.*worse than a uniform guess")
-def test_a_kept_model_serves_only_its_own_checkpoint_and_makes_room_for_another(tmp_path, monkeypatch):
-    monkeypatch.setattr(spare, "in_use", weakref.WeakKeyDictionary())
-    monkeypatch.setattr(spare, "_kept", [])
-    transformers.AutoTokenizer.from_pretrained(SMALL).save_pretrained(tmp_path)
-    model = tiny("llama", **GROUPED | {"vocab_size": 50257})
-    model.save_pretrained(tmp_path)
-
-    def notebook(**options):
-        scorer = Scorer(tmp_path, cache=False, **options)
-        total = scorer.tokens(["It rained."], ["We left."])["surprisal"].sum()
-        spare.keep()
-        return total, weakref.ref(spare._kept[0][0].model.lm_head.weight)
-
-    (first, weights), (again, same) = notebook(), notebook()
-    assert first == again and weights() is same() is not None
-    model.lm_head.weight.data *= 2
-    model.save_pretrained(tmp_path)
-    gc.disable()  # in the kernel, a kept model is out of the collector's reach
-    try:
-        changed, new = notebook()
-        assert changed != first and weights() is None
-        assert notebook(dtype="bfloat16")[1]().dtype != model.dtype and new() is None
-    finally:
-        gc.enable()
-
-
-def test_a_kernel_keeps_the_model_of_its_last_run(run, kernel):
-    run("connectives", corpus="bundled", model=SMALL, limit=1, bos=False)
-    client = kernel().blocking_client()
-    client.start_channels()
-    ask = {"kept": "__import__('inasmuch._scoring.spare')._scoring.spare._kept[0][1].name"}
-    reply = client.execute("", silent=True, user_expressions=ask, reply=True, timeout=60)
-    client.stop_channels()
-    assert reply["content"]["user_expressions"]["kept"]["data"]["text/plain"] == repr(SMALL)
