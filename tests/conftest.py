@@ -4,6 +4,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import nbformat
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -105,6 +106,11 @@ def run(tmp_path, kernel):
         out, given = tmp_path / "out" / Path(notebook).stem, {name: str(value) for name, value in parameters.items()}
         report = runner.run(str(notebook), given, out, kernel()).read_text()
         assert not re.search(r"<script|<link|src=\"(?!data:)|\w+Warning", report)
+        assert str(tmp_path) not in report and str(Path(__file__).parents[1]) not in report
+        outputs = [
+            o for path in out.glob("*.ipynb") for c in nbformat.read(path, 4).cells for o in c.get("outputs", [])
+        ]
+        assert not any(re.search(r"(?<!Inasmuch)Warning: ", output.get("text", "")) for output in outputs)
         for picture in out.glob("*.png"):
             assert picture.with_suffix(".pdf").is_file() and picture.with_suffix(".csv").is_file()
         return lambda name: pd.read_csv(out / f"{name}.csv") if "." not in name else (out / name).read_text()

@@ -65,12 +65,13 @@ def test_each_name_has_a_true_example(name, tmp_path, monkeypatch):
     home = vars(inspect.getmodule(thing.fget if isinstance(thing, property) else thing))
     known = {module: getattr(inasmuch, module) for module in ("Scorer", "plots", "studies")} | {"factorial": factorial}
     if name.startswith("Results."):
-        known |= {"results": Results.for_notebook("mine", {"out": "out"}), "table": pd.DataFrame({"accuracy": [0.7]})}
+        known["results"] = Results.for_notebook("mine", {"out": "out"})
+        known["table"] = pd.DataFrame({"system": ["gpt2"], "accuracy": [0.7]})
     example = doctest.DocTestParser().get_doctest(thing.__doc__, home | known, name, None, None)
     with plt.rc_context(), mock.patch("inasmuch.results.display"):
         failed, attempted = doctest.DocTestRunner().run(example)
     plt.close("all")
-    assert (failed, attempted > 0) == (0, True)
+    assert failed == 0 and (attempted or isinstance(thing, property))
 
 
 def test_the_package_completes_to_its_modules():

@@ -8,9 +8,10 @@ from conftest import needs_mirror
 from pytest import approx
 
 from inasmuch import classify, prevalence, studies
+from inasmuch.classifier import uses
 from inasmuch.corpora import natural
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import passages, uses
+from inasmuch.studies import passages
 
 ERRORS = np.array([[0.7, 0.3], [0.05, 0.95]])
 

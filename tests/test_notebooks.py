@@ -126,16 +126,34 @@ def test_connectives(run, write):
 
 @needs_mirror
 def test_connectives_plausibility(run):
-    pairwise = run("connectives_plausibility", model=SMALL, limit=5)("pairwise")
-    assert pairwise.set_index("system")["accuracy"]["random"] == 0.5
+    read = run("connectives_plausibility", model=SMALL, limit=5)
+    good, bad = (read("sentences").query(f"label == '{label}'") for label in ("plausible", "implausible"))
+    pairs = good.merge(bad, on="id")
+    accuracy = read("pairwise").set_index("system")["accuracy"]
+    assert accuracy["model, sum"] == approx((pairs["sum_x"] < pairs["sum_y"]).mean(), abs=1e-5)
+    assert accuracy["model, sum"] > 0.55
 
 
-def test_the_worked_examples(run):
-    assert run("marker_study", model=SMALL, limit=6)("accuracy")["chance"][0] == approx(1 / 3)
-    assert list(run("factorial_study", model=SMALL)("accuracy")["n"]) == [16] * 3
-    assert run("slot_study", model=SMALL)("agreement").set_index("system")["accuracy"]["random"] == approx(
-        7 / 24, abs=1e-5
-    )
+def test_the_worked_examples(run, scorer):
+    def total(context, text):
+        return scorer.tokens(context, text)["surprisal"].sum()
+
+    read = run("marker_study", model=SMALL, limit=6)
+    scores, predicted = read("marker_scores"), read("predictions")
+    tokens = scorer.tokens(scores["context"][0], scores["continuation"][0])
+    assert scores["score"][0] == approx(tokens["surprisal"].mean(), abs=1e-3)
+    best = scores.query("function != 'CONTROL'").sort_values("score").groupby("id")["function"].first()
+    assert list(predicted["predicted"]) == list(best[predicted["id"]])
+    assert read("accuracy")["accuracy"][0] == approx((predicted["predicted"] == predicted["label"]).mean(), abs=1e-5)
+
+    read = run("factorial_study", model=SMALL)
+    assert list(read("accuracy")["n"]) == [16] * 3
+    assert read("accuracy")["accuracy"][0] > 0.8 and read("effect_sizes")["effect"][0] > 1
+
+    read = run("slot_study", model=SMALL)
+    sentences, chosen = read("sentences").fillna(""), read("choices")
+    assert sentences["sum"][0] == approx(total(sentences["context"][0], sentences["sentence"][0]), abs=1e-3)
+    assert list(chosen["predicted"]) == list(sentences.sort_values("sum").groupby("id")["option"].first()[chosen["id"]])
 
 
 def test_a_study_file_runs_from_a_spreadsheet(run, write, tmp_path):

@@ -211,9 +211,11 @@ def test_the_miner(write):
         "Lock it, because\notherwise it swings. Walk @ @ @ home. Alternatively, ride. An otherwise dull day.",
         "t/sub/plain.txt",
     )
-    table = mining.mine(STUDY, path.parents[1]).fillna("")
-    assert table.loc[table["problem"] == "", ["lhs", "rhs", "label"]].to_numpy().tolist() == [
+    table = mining.occurrences(path.parents[1], "otherwise")
+    assert table[["lhs", "rhs", "reason"]].to_numpy().tolist() == [
         ["Mr. Hale didn't come.", "we'd have left (early).", ""],
-        ["Lock it,", "it swings.", C],
+        ["", "", "completes a verb"],
+        ["They think otherwise.", "no.", ""],
+        ["Lock it", "it swings.", ""],
+        ["", "", "modifies a word"],
     ]
-    assert set(table["problem"]) == {"", "one side is empty or in another paragraph", "words are blanked out with @"}

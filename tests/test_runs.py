@@ -212,9 +212,7 @@ def test_publishing_keeps_the_users_files_too(tmp_path, write):
 def test_results_change_nothing_global(tmp_path):
     before = dict(plt.rcParams), warnings.showwarning, warnings.formatwarning, list(warnings.filters)
     results = Results.for_notebook("study", {"out": str(tmp_path), "limit": 0})
-    results.figure(
-        "bars", plots.points(TABLE.assign(name="$x_{$", ci_low=0, ci_high=1), "name", hue="name"), TABLE, "$x_{$"
-    )
+    results.figure("bars", plots.points(TABLE.assign(name="$x_{$"), "name", hue="name"), TABLE, "$x_{$")
     results.finish()
     assert (dict(plt.rcParams), warnings.showwarning, warnings.formatwarning, warnings.filters) == before
     assert "data:image/png" in (tmp_path / "report.html").read_text()

@@ -107,8 +107,10 @@ VALUES = st.recursive(
 
 @given(st.sampled_from([FactorialStudy, MarkerStudy, SlotStudy]), VALUES)
 def test_any_value_of_any_setting_is_read_or_named(model, value):
-    sound = {"kind": "", "items": "a"} | ({"adverbial": "a", "markers": {}} if model is MarkerStudy else {})
-    for key in model.model_fields:
+    sound = {"kind": "", "items": "a"} | (
+        {"adverbial": "a", "markers": {"A": "a", "B": "b"}} if model is MarkerStudy else {}
+    )
+    for key in (field.alias or name for name, field in model.model_fields.items()):
         try:
             settings.validated(model, sound | {key: value})
         except settings.Mistake as mistake:

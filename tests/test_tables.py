@@ -244,7 +244,7 @@ def test_text_stays_text_in_every_output(tmp_path, monkeypatch):
     results, table = Results("test", tmp_path), pd.DataFrame({"name": [text], "accuracy": [0.5]})
     results.table("../up", table, text)
     results.sheet("sheet", table)
-    results.figure("figure", plots.points(table.assign(ci_low=0, ci_high=1), "name", hue="name"), table, text)
+    results.figure("figure", plots.points(table, "name", hue="name"), table, text)
     assert pd.read_csv(tmp_path / "up.csv")["name"][0] == text
     assert (tmp_path / "up.tex").read_text().count(r"=A1 \& \$x\_\{\$ \textless{}b\textgreater{}100\%") == 2
     assert "<b>" not in shown[0].data

@@ -1,9 +1,12 @@
 """The errors and the warning whose messages are written for the user."""
 
+import logging
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
+LOG = logging.Logger("inasmuch")  # a run listens here, to keep the warnings in its record
+LOG.addHandler(logging.NullHandler())
 _WARNED: dict[Any, Any] = {}  # so that a message is shown once
 
 __all__ = ["DownloadError", "InasmuchError", "InasmuchWarning", "InputError", "ModelError"]
@@ -35,6 +38,7 @@ class InasmuchWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue an `InasmuchWarning`, with no line of our source beside it."""
+    LOG.warning("%s", message)
     warnings.warn_explicit(message, InasmuchWarning, "inasmuch", 0, module="inasmuch", registry=_WARNED)
 
 

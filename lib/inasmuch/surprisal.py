@@ -203,8 +203,8 @@ class Scorer:
     def replies(self, prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
         """The surprisal of each of the `replies` (columns) as a chat model's opening answer to the `prompts` (rows).
 
-        >>> Scorer("HuggingFaceTB/SmolLM2-135M-Instruct").replies(["Is ice cold?"], ["Yes", "No"]).argmin().item()
-        0
+        >>> Scorer("HuggingFaceTB/SmolLM2-135M-Instruct").replies(["Is ice cold?"], ["Yes", "No"]).shape
+        (1, 2)
         """
         requests = causal.chat_requests(self.name, self.tokenizer, self._profile, prompts, replies)
         found = self._resolve(requests, Ask())

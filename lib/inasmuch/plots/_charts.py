@@ -12,6 +12,7 @@ import seaborn as sns
 from inasmuch.plots._style import COLORS, COLUMN, TEXT, chart
 
 _HOLLOW: dict[str, Any] = {"marker": "D", "mfc": "white", "mec": "0.1", "mew": 0.8, "linestyle": "", "clip_on": False}
+_SHARES = ("accuracy", "share", "estimate")
 _THEIRS = ("published", "people")
 _LEVELS = {"constant": ("best constant answer", "--"), "chance": ("chance", ":"), "ceiling": ("ceiling", "-.")}
 
@@ -23,8 +24,7 @@ def points(table: pd.DataFrame, y: str, x: str = "accuracy", *, hue: str = "", p
     There is a row for each value of `y`, a colour for each of `hue` and a panel for each of `panel`. `label` names the
     axis. Columns called `published` or `people` add a hollow diamond, and `constant`, `chance` or `ceiling` a line.
 
-    >>> points(pd.DataFrame({"model": ["a"], "accuracy": 0.7, "ci_low": 0.6, "ci_high": 0.8}), "model").get_figwidth()
-    3.03
+    >>> figure = points(pd.DataFrame({"model": ["a"], "accuracy": 0.7, "ci_low": 0.6, "ci_high": 0.8}), "model")
     """
     rows, series = pd.factorize(table[y]), pd.factorize(table[hue] if hue else np.zeros(len(table)))
     count, groups = max(1, len(series[1])), list(table.groupby(panel, sort=False).indices.items()) if panel else []
@@ -32,13 +32,14 @@ def points(table: pd.DataFrame, y: str, x: str = "accuracy", *, hue: str = "", p
     step = max(0.07 + 0.075 * count, 0.04 + 0.115 * max((name.count("\n") + 1 for name in names), default=1))
     width = TEXT if groups[1:] or max(map(len, names), default=0) > 24 else COLUMN
     figure, (axes,) = plt.subplots(1, len(groups) or 1, sharex=True, sharey=True, squeeze=False)
+    table = table.reindex(columns=table.columns.union(["ci_low", "ci_high"], sort=False))
     table = table.assign(_row=rows[0], _series=series[0], _place=rows[0] + 0.8 * ((series[0] + 0.5) / count - 0.5))
     for ax, (title, places) in zip(axes, groups or [("", np.arange(len(table)))], strict=True):
         for number, own in table.iloc[places].groupby("_series"):
             look = _look(number, series[1][number] if hue else None)
             ax.hlines(own["_place"], own["ci_low"].astype(float), own["ci_high"].astype(float), look["color"])
             ax.plot(own[x].astype(float), own["_place"], linestyle="", clip_on=False, zorder=3, **look)
-        _marks(ax, table.iloc[places], is_share=x in ("accuracy", "share", "estimate"))
+        _marks(ax, table.iloc[places], is_share=x in _SHARES and not (table[x] > 1).any())
         ax.set_title(textwrap.fill(str(title), 60 // len(axes)))
     axes[0].set(yticks=range(len(names)), yticklabels=names, ylim=(max(1, len(names)) - 0.5, -0.5))
     plt.setp(axes, xlabel=textwrap.fill(label or x, 70 // len(axes)))

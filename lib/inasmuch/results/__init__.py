@@ -46,6 +46,7 @@ class Results:
         named = [existing(part) for v in parameters.values() if isinstance(v, str | Path) for part in listed(str(v))]
         running = self.folder.glob("*.ipynb") if self.folder.resolve() == Path.cwd() else []
         self._folder = Folder(self.folder, notebook, [*filter(None, named), *running])
+        self._record.places += [*filter(None, named), self._folder.path]
         _OPEN[self.folder.resolve()] = self._folder
         self._waiting, self._finished = self._folder.finished, False
         self._shown: dict[str, str] = {}  # the body of the report
@@ -87,7 +88,7 @@ class Results:
                 self._folder.spare(path)
                 ours = ", which ships with inasmuch (`inasmuch init` makes a copy to edit)"
                 if path.is_file() or os.sep in source.name:  # a public set's name may also be a folder's
-                    self._shown[str(path)] = _say(f"Read {path}{ours if path.is_relative_to(shipped('data')) else ''}.")
+                    _say(f"Read {path}{ours if path.is_relative_to(shipped('data')) else ''}.")
 
     def note(self, text: str) -> None:
         """Show a remark, the `text`, and keep it with the results.
@@ -95,6 +96,7 @@ class Results:
         >>> results.note("Not computed: the items have no ratings.")
         """
         self._watch.check()
+        text = self._record.pathless(text)
         if text not in self._record.notes:
             self._record.notes.append(text)
         self._shown[text] = f'<p class="note mathjax_ignore tex2jax_ignore"><em>{html.escape(text)}</em></p>'
@@ -275,10 +277,9 @@ class _Line(HTML):
         return self._text
 
 
-def _say(text: str) -> str:
-    markup = f'<div class="mathjax_ignore tex2jax_ignore" style="font-size:.9em">{html.escape(text)}</div>'
-    display(_Line(markup, text))
-    return markup
+def _say(text: str) -> None:
+    """Tell the user where something is on this machine, which a report leaves out."""
+    display(_Line(f"{report.PRIVATE}{html.escape(text)}</div>", text))
 
 
 def _default_folder(record: Record, parameters: dict[str, Any]) -> Path:

@@ -1,15 +1,19 @@
 """What a run's numbers came from: the contents of `provenance.json` (format 1), and the credit in each caption."""
 
 import hashlib
+import os
 import platform
 import re
+import sys
+import weakref
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
-from inasmuch.environment import READING, existing, listed, settings
-from inasmuch.errors import InputError
+from inasmuch.environment import READING, cache_folder, existing, listed, settings
+from inasmuch.errors import LOG, InputError
 from inasmuch.provenance import Source
 
 _PACKAGES = (
@@ -27,6 +31,10 @@ class Record:
         self.headline: dict[str, Any] = {}
         self.files: dict[str, str] = {}  # name: "public" or "private"
         self._credits: dict[str, dict[str, None]] = {"data": {}, "models": {}}
+        self._heard = BufferingHandler(sys.maxsize)  # the warnings
+        LOG.addHandler(self._heard)
+        weakref.finalize(self, LOG.removeHandler, self._heard)
+        self.places = [Path.cwd() / "_", cache_folder() / "_"]  # paths whose folders the record must not show
 
     def add_source(self, source: Source, in_captions: bool) -> bool:
         """Returns whether the source is new."""
@@ -75,6 +83,12 @@ class Record:
         run = hashlib.sha256(ascii(given).encode()).hexdigest()[:6]
         return re.sub(r"[^\w.:-]", lambda other: f"{ord(other[0]):x}", f"{self.notebook}:{name}:{run}", flags=re.ASCII)
 
+    def pathless(self, message: str) -> str:
+        """A message without the folders of this machine."""
+        paths = [*self.places, *filter(None, (existing(source.name) for source in self.sources))]
+        folders = {str(folder) + os.sep for path in paths for folder in path.parents[:-1]}
+        return re.sub("|".join(map(re.escape, sorted(folders, key=len, reverse=True))), "", message)
+
     def as_dict(self) -> dict[str, Any]:
         data = dict.fromkeys((Path(source.name).name, source.sha256, source.credit) for source in self.sources)
         reading = settings(*READING)
@@ -88,6 +102,7 @@ class Record:
             "methods": {"stated": self.stated},
             **({"headline": self.headline} if self.headline else {}),
             "notes": self.notes,
+            "warnings": list(dict.fromkeys(self.pathless(entry.getMessage()) for entry in self._heard.buffer)),
             "files": self.files,
             "packages": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES.split()},
         }

@@ -13,16 +13,16 @@ from inasmuch.results.folder import Folder
 DATA = ("study", "corpus", "stimuli", "scores", "ratings", "items")  # the parameters that name a run's data
 _OURS = " <em>The items are model-written, so this shows the method and is no evidence about the language.</em>"
 _RESULT = '<div class="result mathjax_ignore tex2jax_ignore">'
-_PROGRESS = re.compile(r"\d+%\|.*\|")
 _LOCAL_LINK = re.compile(r'<a href="(?!https?:|#)[^"]*"[^>]*>(.*?)</a>', re.DOTALL)
+PRIVATE = '<div class="private mathjax_ignore tex2jax_ignore" style="font-size:.9em">'
 WHEREABOUTS = '<p class="whereabouts mathjax_ignore tex2jax_ignore">'
 
 
 def page(title: str, body: str) -> bytes:
     style = Path(__file__).with_suffix(".css").read_text("utf-8")
     head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><style>{style}</style>'
-    text = f'<!doctype html><html lang="en"><head>{head}<title>{html.escape(title)}</title></head>{body}</html>'
-    return text.encode(errors="replace")
+    head += f"<title>{html.escape(title)}</title>"
+    return f'<!doctype html><html lang="en"><head>{head}</head><body>{body}</body></html>'.encode(errors="replace")
 
 
 def title(record: dict[str, Any]) -> str:
@@ -76,6 +76,7 @@ def opened(record: dict[str, Any], folder: Folder, body: str) -> bytes:
         files = [place / headline["figure"] for place in (folder.staging, folder.path)]
         shown = [b64encode(file.read_bytes()).decode() for file in files if file.is_file()][:1]
         parts += [result(record), *(picture("image/png", data, headline["question"]) for data in shown)]
+    parts += [f'<pre class="note">Warning: {html.escape(text)}</pre>' for text in record.get("warnings", [])]
     return page(title(record), "\n".join([*parts, body]))
 
 
@@ -106,8 +107,7 @@ def _markdown(text: str) -> str:
 
 def _output(output: Any) -> str:
     if output.output_type == "stream":
-        text = "\n".join(line for line in re.split(r"[\r\n]", output.text) if not _PROGRESS.search(line)).strip()
-        return f'<pre class="{output.name}">{html.escape(text)}</pre>' if text else ""
+        return f"<pre>{html.escape(output.text)}</pre>" if output.name == "stdout" else ""  # warnings are in the record
     data = output.get("data", {})
     for kind in ("image/png", "image/jpeg"):
         if kind in data:
@@ -115,6 +115,6 @@ def _output(output: Any) -> str:
     if "text/markdown" in data:
         return _markdown(data["text/markdown"])
     markup = data.get("text/html", "")
-    if markup.startswith((WHEREABOUTS, _RESULT)) or "application/vnd.jupyter.widget-view+json" in data:
+    if markup.startswith((WHEREABOUTS, PRIVATE, _RESULT)) or "application/vnd.jupyter.widget-view+json" in data:
         return ""
     return markup or data.get("image/svg+xml") or f"<pre>{html.escape(data.get('text/plain', ''))}</pre>"

@@ -4,12 +4,12 @@ import hashlib
 import re
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from inasmuch import tables
+from inasmuch.classifier.weights import Weights
 from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError, some
 from inasmuch.provenance import Record, Source, delivered
@@ -22,10 +22,8 @@ from inasmuch.tables import checks
 COUNTED, UNCLASSIFIED = "has a function", "not classified"
 
 
-def classifier(weights: str | Path = "", marker: str = "", record: Record = None) -> tuple[Any, str]:
+def classifier(weights: str | Path = "", marker: str = "", record: Record = None) -> tuple[Weights | None, str]:
     """The `Weights` (by default the shipped ones) and their marker. For another `marker`, there are none: None."""
-    from inasmuch.classifier import Weights
-
     path = Path(weights).expanduser() if weights else shipped("data", "studies", "otherwise", "classifier.json")
     loaded, marker = Weights.load(path), " ".join(marker.lower().split())
     if marker and marker != loaded.recipe.adverbial.lower():
