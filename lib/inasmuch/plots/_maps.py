@@ -116,9 +116,13 @@ def pmi_grid(table: pd.DataFrame, panel: str, features: list[str] | None, labels
     it is absent or too rare, has a dash. A cell's brackets count passages, and * marks a `p_adjusted` below .05.
     """
     groups = list(table.groupby(panel, sort=False))
-    height = 1.1 + 0.17 * (len(features) if features else table.groupby(panel)["feature"].nunique().max())
-    figure, axes = plt.subplots(1, len(groups), figsize=(TEXT * (1.2 if len(groups) > 2 else 1), height), squeeze=False)
-    for ax, (name, rows) in zip(axes[0], groups, strict=True):
+    if features:  # the panels share their rows, and stand side by side
+        figure, axes = plt.subplots(1, len(groups), figsize=(TEXT, 1.1 + 0.17 * len(features)), squeeze=False)
+    else:
+        sizes = [rows["feature"].nunique() for _, rows in groups]
+        size = TEXT * 0.8, 0.8 + 0.17 * sum(sizes) + 0.25 * len(sizes)
+        figure, axes = plt.subplots(len(groups), figsize=size, height_ratios=sizes, squeeze=False)
+    for ax, (name, rows) in zip(axes.flat, groups, strict=True):
         stars = np.where(rows["p_adjusted"] < 0.05, "*", "")
         rows = rows.assign(
             text=[f"{v:z.1f} ({n}){s}" for v, n, s in zip(rows["pmi"], rows["both"], stars, strict=True)]
@@ -128,7 +132,7 @@ def pmi_grid(table: pd.DataFrame, panel: str, features: list[str] | None, labels
             rows.pivot(index="feature", columns="label", values=v).reindex(order, columns=labels)
             for v in ("pmi", "text", "both")
         )
-        scale = {"cmap": "vlag", "vmin": -1.5, "vmax": 1.5, "cbar": ax is axes[0, -1]}
+        scale = {"cmap": "vlag", "vmin": -1.5, "vmax": 1.5, "cbar": False}
         heat_map(values, "PMI (nats)", ax, annot=text, fmt="", **scale)
         for row, column in np.argwhere(values.isna()):
             never = both.iat[row, column] == 0
@@ -137,5 +141,6 @@ def pmi_grid(table: pd.DataFrame, panel: str, features: list[str] | None, labels
             box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
             ax.text(column + 0.5, row + 0.5, "never" if never else "–", ha="center", va="center", bbox=box, **_NUMBERS)
         ax.set(title=_PANELS.get((panel, name), name), xlabel="", ylabel="")
-        ax.tick_params(labelleft=not features or ax is axes[0, 0])
+        ax.label_outer()
+    figure.colorbar(ax.collections[0], ax=axes, label="PMI (nats)", fraction=0.02, pad=0.02)
     return figure

@@ -70,6 +70,12 @@ def printed(figure: Any, caption: str) -> tuple[bytes, bytes]:
         note = figure.text(0.01, -0.01, textwrap.fill(caption, int(figure.get_figwidth() * 19)), va="top", size=6.5)
         if not _fonts.cover(figure.findobj(Text)):
             plt.rcParams["pdf.fonttype"] = 3  # Matplotlib can embed other outlines only in this way
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine("none")
+        for legend in figure.legends:  # or it would follow the page's edge, down over the caption
+            place = legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted())
+            legend.set_bbox_to_anchor(place, figure.transFigure)
         figure.savefig(png, format="png", dpi=180, bbox_inches="tight", pad_inches=0.03)
         note.remove()
         figure.savefig(pdf, format="pdf", bbox_inches="tight", pad_inches=0, metadata={"CreationDate": None})
