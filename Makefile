@@ -35,6 +35,8 @@ else
 	test -x $(PYTHON) || python3 -m venv $(VENV)
 endif
 	$(PYTHON) -m pip install -q --no-compile $(if $(CONSTRAINTS),-c $(CONSTRAINTS)) -e '.[dev]'
+# On macOS, conda's NumPy loads an OpenMP runtime beside torch's own, and the two abort. pip's NumPy loads none.
+	test -z "$(CONDA)" -o "$$(uname)" != Darwin || $(PYTHON) -m pip install -q --force-reinstall --no-deps $(if $(CONSTRAINTS),-c $(CONSTRAINTS)) numpy
 # Python keeps the bytecode of the few modules that are imported. Where it may not, compile them all, on every core.
 # Like pip, pass over files written for other Pythons.
 	@test -z "$$PYTHONDONTWRITEBYTECODE" || $(PYTHON) -W ignore -m compileall -qq -j 0 $(VENV)/lib || true

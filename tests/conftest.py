@@ -12,6 +12,7 @@ from hypothesis import settings
 import inasmuch
 from inasmuch._run import runner
 from inasmuch._run.kernel import Kernel
+from inasmuch.environment import adopt
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -36,6 +37,11 @@ def own_cache(tmp_path_factory):
         patch.setenv("INASMUCH_DEVICE", "cpu")
         patch.setenv("MPLBACKEND", "Agg")
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_notebooks_settings():
+    adopt({})
 
 
 @pytest.fixture(scope="session")

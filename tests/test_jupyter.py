@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import nbformat
 import pandas as pd
 import pytest
+from conftest import SMALL
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from pytest import approx
@@ -96,6 +97,7 @@ def lab(kernel, tmp_path, capsys):
             error="\n".join(line for content in contents for line in content.get("traceback", [])),
             red="".join(content["text"] for content in contents if content.get("name") == "stderr"),
             shown=[content["data"].get("text/html", "") for content in contents if content.get("data")],
+            pictures=sum("image/png" in content.get("data", {}) for content in contents),
         )
 
     main(["init", str(tmp_path)])
@@ -139,14 +141,80 @@ def test_init_edit_and_run_from_notebooks(lab, tmp_path):
     assert {*parameters, "out"} == set(runner.defaults(notebook))
 
     finished, other = report.read_bytes(), cells(notebook, model="lab/tiny-other", out=str(report.parent))
-    table_cell = next(cell for cell in other if 'results.table("accuracy"' in cell)
-    assert "from before the set-up cell was last run" in lab(*other[:3], table_cell).error
+    for cell in other[3:]:  # without the scoring cell, none saves a score
+        if "scorers(" not in cell and re.search(r"accuracy|sizes|finish", cell):
+            assert lab(*other[:3], cell).error
     assert report.read_bytes() == finished
 
     table.assign(id=table["id"].mask(table.index == 0, "")).to_csv(items, index=False)
     error = lab(*cells(notebook)).error
     assert "row 2" in error and "Traceback" not in error and ".py" not in error
     assert report.is_file()
+
+
+def test_exploring_after_a_run_and_running_again(lab, tmp_path):
+    out, notebook = tmp_path / "out", tmp_path / "notebooks" / "slot_study.ipynb"
+    code = cells(notebook, limit=4, out=str(out))
+    assert lab(*code, "mine = agreement.copy(); results.table('mine', mine, 'Mine.')").error == ""
+    assert lab("import seaborn as sns; sns.boxplot(sentences, x='sum');").pictures == 1
+
+    files = {path.name: path.read_bytes() for path in out.glob("[!.]*")}
+    assert "Some cells were skipped" in lab(code[2], code[-1]).error
+    assert {path.name: path.read_bytes() for path in out.glob("[!.]*")} == files and "mine.csv" in files
+
+    code = cells(notebook, limit=3, out=str(out))
+    assert "`limit` has changed" in lab(code[0], *code[3:]).error
+    assert "NameError" in lab(*code[:3], *code[4:]).error
+    assert "from before the set-up cell" in lab("results.table('mine', mine, 'Mine.')").error
+    assert lab(*code[:4], "model = sentences.describe()", *code[4:], "assert len(mine)").error == ""
+    assert set(pd.read_csv(out / "agreement.csv")["n"]) == {3}
+    assert "rename it there" in lab("measure = 'mine'", "results.table('mine', agreement, '')").error
+
+
+def test_a_notebook_of_ones_own_saves_nothing_stale(lab, tmp_path):
+    def code(n):
+        set_up = "results = Results.for_notebook('mine', globals())"
+        top = [f"n = {n}\nout = {str(tmp_path / 'out')!r}", "import pandas; from inasmuch.results import Results"]
+        return [
+            *top,
+            set_up,
+            "table = pandas.DataFrame({'n': [n]})",
+            "def save(): results.table('n', table.copy(), '')",
+        ]
+
+    assert lab(*code(1), "save()", "results.finish()", "notes = [1]").error == ""
+    assert "NameError" in lab(*code(2)[:3], code(2)[4], "save()").error
+    assert lab(*code(2), "save()", "results.finish()", "assert notes").error == ""
+    assert (tmp_path / "out" / "n.csv").read_text() == "n\n2\n"
+
+
+def test_a_missing_path_or_column_names_the_place_and_the_parameter(lab, tmp_path):
+    notebook = tmp_path / "notebooks" / "acceptability.ipynb"
+    assert f"starts from {tmp_path / 'notebooks'}" in lab(*cells(notebook, ratings="mine.csv")).error
+    (tmp_path / "notebooks" / "mine.csv").write_text("Satz,Note\na,1")
+    assert "Set the parameters `sentence` and `rating`" in lab(*cells(notebook, ratings="mine.csv")).error
+
+
+def test_scoring_works_after_an_interrupt_during_the_imports(tmp_path):
+    manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    manager.start_kernel()
+    client = manager.client()
+    client.start_channels()
+    client.wait_for_ready(60)
+    watch = """import os, signal, sys, threading, time
+from inasmuch import Scorer
+def interrupt():
+    while "torch.nn" not in sys.modules: time.sleep(0.005)
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=interrupt).start()
+"""
+    score = f"Scorer({SMALL!r}, cache=False).tokens('', 'Hi')"
+    try:
+        replies = [client.execute_interactive(c, output_hook=bool)["content"] for c in (watch + score, score)]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert (replies[0]["ename"], replies[1]["status"]) == ("KeyboardInterrupt", "ok")
 
 
 def test_a_studys_own_folder_as_out_is_refused(lab, tmp_path):

@@ -176,7 +176,8 @@ def test_a_sheet_with_no_checksum_is_never_replaced(tmp_path):
 
 def test_one_run_at_a_time_and_the_next_clears_up_after_a_killed_one(tmp_path):
     code = (
-        "import pathlib, sys; from inasmuch.results.folder import Folder; run = Folder(pathlib.Path(sys.argv[1]), 'study');"
+        "import pathlib, sys; from inasmuch.results.folder import Folder;"
+        "run = Folder(pathlib.Path(sys.argv[1]), 'study');"
         "run.put('half.csv', b'1'); run.deliver(); run.put('staged.csv', b'1'); print(flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=-1, stdout=-1) as other:

@@ -1,9 +1,9 @@
 """From a token table to one number per item (Liu, Webber and Rohde, §4.2 and Appendix C).
 
-Each aggregate returns a Series indexed by `item`, in which lower means more expected. Tokens with no score (a first
-token without BOS) are left out, and an aggregate with too few tokens is missing. Each selector returns rows of the
-token table, so selectors chain and any aggregate can follow. `measure` names the column to use, such as `entropy`.
-A table of words serves as well as one of tokens.
+Each aggregate returns a Series indexed by `item`, in the items' order, in which lower means more expected. Tokens with
+no score (a first token without BOS) are left out, and an aggregate with too few tokens is missing. Each selector
+returns rows of the token table, so selectors chain and any aggregate can follow. `measure` names the column to use,
+such as `entropy`. A table of words serves as well as one of tokens.
 """
 
 import pandas as pd
@@ -17,7 +17,7 @@ def total(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     >>> total(pd.DataFrame({"item": [0, 0, 1], "surprisal": [1.0, 2.0, 4.0]})).tolist()
     [3.0, 4.0]
     """
-    return tokens.groupby("item")[measure].sum(min_count=1)
+    return tokens.groupby("item", sort=False)[measure].sum(min_count=1)
 
 
 def mean(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
@@ -26,7 +26,7 @@ def mean(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     >>> mean(pd.DataFrame({"item": 0, "surprisal": [1.0, 4.0, 4.0]})).tolist()
     [3.0]
     """
-    return tokens.groupby("item")[measure].mean()
+    return tokens.groupby("item", sort=False)[measure].mean()
 
 
 def maximum(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
@@ -35,7 +35,7 @@ def maximum(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     >>> maximum(pd.DataFrame({"item": 0, "surprisal": [1.0, 4.0, 4.0]})).tolist()
     [4.0]
     """
-    return tokens.groupby("item")[measure].max()
+    return tokens.groupby("item", sort=False)[measure].max()
 
 
 def superlinear(tokens: pd.DataFrame, power: float, measure: str = "surprisal") -> pd.Series:
@@ -55,7 +55,7 @@ def variance(tokens: pd.DataFrame, from_second: bool = False, measure: str = "su
     >>> variance(pd.DataFrame({"item": 0, "surprisal": [1.0, 4.0, 4.0]})).tolist()
     [3.0]
     """
-    groups = tokens.groupby("item")[measure]
+    groups = tokens.groupby("item", sort=False)[measure]
     squares = (tokens[measure] - groups.transform("mean")) ** 2
     if from_second:
         squares = squares.where(groups.shift().notna())
@@ -69,7 +69,7 @@ def difference(tokens: pd.DataFrame, measure: str = "surprisal") -> pd.Series:
     >>> difference(pd.DataFrame({"item": 0, "surprisal": [1.0, 4.0, 4.0]})).tolist()
     [3.0]
     """
-    return _sum(tokens, tokens.groupby("item")[measure].diff().abs())
+    return _sum(tokens, tokens.groupby("item", sort=False)[measure].diff().abs())
 
 
 def up_to(tokens: pd.DataFrame, ends: pd.Series) -> pd.DataFrame:
@@ -101,4 +101,4 @@ def most_varied(tokens: pd.DataFrame, groups: pd.Series, n: int = 3, measure: st
 
 
 def _sum(tokens: pd.DataFrame, values: pd.Series) -> pd.Series:
-    return tokens.assign(value=values).groupby("item")["value"].sum(min_count=1)
+    return tokens.assign(value=values).groupby("item", sort=False)["value"].sum(min_count=1)

@@ -3,22 +3,35 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from inasmuch.errors import InputError
+
 _PACKAGE = Path(__file__).resolve().parent
 _WORD = re.compile(r"""'([^']*)'(?!\S)|"([^"]*)"(?!\S)|(\S+)""")
 _LONGEST = 12  # words in a path that is not quoted
-READING = ("text", "context", "encoding", "quotes")  # the settings that change how a table is read
+READING = ("text", "context", "encoding", "quotes", "markup")  # the settings that change how a table is read
 SCORING = ("dtype", "pll", "prefix_space", "endpoint", "tokenizer")  # and those that change a score
 HARDWARE = ("device", "device_map", "scheduler")
+SETTINGS = (*READING, *SCORING, *HARDWARE)
+_NOTEBOOK: dict[str, str] = {}
 
 
 def setting(name: str, given: Any = None) -> Any:
-    """An argument or, where it is None, the variable INASMUCH_NAME. That is how a flag reaches a notebook."""
-    return os.environ.get(f"INASMUCH_{name.upper()}") if given is None else given
+    """An argument; or else the notebook's parameter; or else the variable INASMUCH_NAME, which a flag sets."""
+    return _NOTEBOOK.get(name) or os.environ.get(f"INASMUCH_{name.upper()}") if given is None else given
+
+
+def adopt(parameters: Mapping[str, object]) -> None:
+    """Take the settings among a notebook's parameters, in place of the last notebook's."""
+    _NOTEBOOK.clear()
+    _NOTEBOOK.update({name: value for name in SETTINGS if isinstance(value := parameters.get(name), str)})
+    _NOTEBOOK.update({"prefix_space": "1"} if parameters.get("prefix_space") is True else {})
 
 
 def settings(*names: str) -> dict[str, str]:
@@ -59,6 +72,36 @@ def cache_folder() -> Path:
 def file_name(text: str) -> str:
     """Make text safe as one component of a path."""
     return re.sub(r"[^\w.-]+", "_", text).strip("._")[:100] or "unnamed"
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """As few of the paths' last parts as tell them apart: `seed1/final` and `seed2/final`."""
+    parts = [Path(path).parts for path in paths]
+    lengths = range(1, max(map(len, parts), default=0) + 1)
+    size = next((n for n in lengths if len({each[-n:] for each in parts}) == len(set(parts))), 1)
+    return ["/".join(each[-size:]) for each in parts]
+
+
+def refuse_login(address: object) -> None:
+    """A password or a key in a server's address would be saved with the run's parameters."""
+    if re.match(r"(?i)\s*https?://(?:[^/\s]*@|\S*\?)", str(address)):
+        raise InputError("The endpoint's URL has a login or a query in it. Put the key in INASMUCH_API_KEY instead.")
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put an interrupt off until the end. A half-imported torch cannot be used until Python is restarted."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    heard: list[object] = []
+    before = signal.signal(signal.SIGINT, lambda *_: heard.append(1))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+    if heard:
+        signal.raise_signal(signal.SIGINT)
 
 
 def existing(name: object) -> Path | None:

@@ -81,8 +81,8 @@ class MaskScorer:
 
         items, spans, jobs, odd = [], [], [], []
         for label, a, filler, b in zip(labels, *sides, strict=True):
-            left, right = coded(a, False)[0], coded(b, prose.touching(filler, b))[0]
-            middle, places = coded(filler, prose.touching(a, filler))
+            left, right = coded(a, False)[0], coded(b, _touching(filler, b))[0]
+            middle, places = coded(filler, _touching(a, filler))
             if not middle:
                 raise InputError(f"{label}: the tokenizer finds nothing in the filler. Give it visible text.")
             if len(left + right) > (room := self._backend.room or 0):
@@ -97,4 +97,9 @@ class MaskScorer:
         if odd:
             warn(f"{some(dict.fromkeys(odd))}: {self.name} reads characters outside its vocabulary as <unk>.")
         found = resolve(self._cache, self._backend, ask, jobs, self.name if self._progress else None)
-        return texts.token_table(items, spans, [found[job] for job in jobs], ask.record, 1.0)
+        table = texts.token_table(items, spans, [found[job] for job in jobs], ask.record, 1.0)
+        return texts.labelled(table, fillers, before, after)
+
+
+def _touching(left: str, right: str) -> bool:
+    return prose.between(left, right) != prose.between(left, right, " ")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from inasmuch.environment import uninterrupted
 from inasmuch.errors import InputError, ModelError, warn
 
 ENGLISH = "en_core_web_sm"
@@ -20,7 +21,8 @@ def load(parser: str = ENGLISH) -> Any:
 
 @cache
 def _pipeline(parser: str) -> Any:
-    import spacy
+    with uninterrupted():  # it imports torch
+        import spacy
 
     try:
         return spacy.load(parser, exclude=["ner"])
@@ -44,7 +46,8 @@ def available(parser: str = ENGLISH) -> bool:
 @cache
 def _splitter(parser: str) -> Any:
     """Splitting words needs only a language's rules, so it works without the trained pipeline."""
-    import spacy
+    with uninterrupted():
+        import spacy
 
     if parser != ENGLISH and not (parser.isalpha() and len(parser) <= 3):
         return load(parser).tokenizer

@@ -33,6 +33,7 @@ def shares(
     >>> shares(pd.DataFrame({"predicted": list("aaab")}), ["a", "b"])["share"].tolist()
     [0.75, 0.25]
     """
+    by = [by] if isinstance(by, str) else by
     classes, table = list(classes), table.dropna(subset="predicted")
     if unknown := sorted({*table["predicted"], *(confusion or ())} - set(classes)):
         raise InputError(

@@ -13,10 +13,13 @@ _STOP = re.compile(rf"\s*[.!?…。！？]+([{CLOSERS}]*)$")
 _ABBREVIATIONS = r"(?:\b(?:[A-Za-z]\.){2,}|\b(?:etc|Inc|Ltd|Co|Jr|al)\.)"
 _NEVER_FINAL = r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Fig|No|vs|cf|e\.g|i\.e|[A-HJ-Z])\.$"
 JOINS = ("sentence", "comma", "plain", "semicolon")
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3000-\u303f\uff00-\uff65]"
+_UNSPACED = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3000-\u303f\u30fb\u30fc\uff00-\uff65]"
+)
 _TOUCHING = regex.compile(
-    rf"""{_UNSPACED}\0{_UNSPACED}
-    | (?: [(\[{{“‘¿¡] | \w[-/] | (?:^|\s)["'] ) \0 \S                          # the left side opens something
+    rf"""{_UNSPACED}\0{_UNSPACED} | ^\S*{_UNSPACED}\S*\0\S | ^\S+\0{_UNSPACED}      # a script with no spaces
+    | (?: [(\[{{“‘¿¡] | (?:^|\s)["'] | \b(?i:[ldjmnstc]|qu)['’] ) \0 \S          # the left side opens something
+    | \w[-/] \0 (?!(?:and|or|und|oder)(?![\w-])) \S                              # "well-", but not "pre- and"
     | \S \0 (?: [,;:!?)\]}}%”] | [.…]+(?![.…\w]) | ["'’](?![\w]) | [-/]\p{{L}}      # the right side closes something
               | ['’](?:s|d|m|t|ll|re|ve)\b | n['’]t\b )""",
     regex.VERBOSE,
@@ -35,20 +38,32 @@ class Language:
     capitalize: bool = True
     joins: tuple[str, ...] = JOINS[:3]
 
+    @property
+    def separator(self) -> str | None:
+        """What `between` takes: None for the usual rule."""
+        return None if self.space == " " else self.space
 
-def touching(left: str, right: str) -> bool:
-    """Whether writers put no space between these two texts: before closing punctuation, say, or in Chinese."""
-    return bool(_TOUCHING.search(f"{left[-3:]}\0{right[:6]}"))
+
+def between(left: str, right: str, separator: str | None = None) -> str:
+    """What joins two pieces of text: a space, unless writers put none, as before a comma or in Chinese.
+
+    An explicit `separator` always stands there. Whitespace is never added to whitespace.
+    """
+    if not left or not right:
+        return ""
+    has_space = left[-1].isspace() or right[0].isspace()
+    if separator is not None:
+        return "" if has_space and separator.isspace() else separator
+    if '"' in (left[-1], right[0]) and left.count('"') % 2 == 0:  # a straight quotation mark has closed, or opens
+        left, right = left.removesuffix('"') + ("x" if left[-1] == '"' else ""), re.sub('^"', "x", right)
+    return "" if has_space or _TOUCHING.search(f"{left[-12:]}\0{right[:6]}") else " "
 
 
-def spaced(parts: Sequence[str], separator: str = " ") -> list[str]:
-    """Each of a text's parts with the `separator` before it, unless it is first or empty, or writers put none."""
+def spaced(parts: Sequence[str], separator: str | None = None) -> list[str]:
+    """Each of a text's parts, after what joins it to those before."""
     text, pieces = "", []
     for part in parts:
-        closes = part[:1] != '"' or text.count('"') % 2 == 1  # a straight quotation mark may also open
-        left = "x" if text.endswith('"') and text.count('"') % 2 == 0 else text[-3:]
-        attached = not text or not part or (closes and touching(left, part))
-        pieces.append(part if attached else separator + part)
+        pieces.append(between(text, part, separator) + part)
         text += pieces[-1]
     return pieces
 

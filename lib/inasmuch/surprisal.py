@@ -21,7 +21,7 @@ from inasmuch._scoring.backend import Ask, Text, scale
 from inasmuch._scoring.cache import resolve
 from inasmuch._scoring.opening import open_model
 from inasmuch._scoring.texts import Texts
-from inasmuch.environment import listed, setting
+from inasmuch.environment import listed, setting, short_names
 from inasmuch.errors import InputError, warn
 
 __all__ = ["scorers"]
@@ -43,7 +43,7 @@ class Scorer:
     the model over several. `scheduler` is the address of a Dask scheduler.
 
     `device`, `dtype`, `device_map`, `scheduler`, `pll`, `prefix_space`, `endpoint` and `tokenizer` default to the
-    variables INASMUCH_DEVICE and so on, which is how they reach a notebook.
+    notebook's parameters of those names, and then to the variables INASMUCH_DEVICE and so on.
 
     >>> scorer = Scorer("distilbert/distilgpt2")
     >>> scorer.words("Nora locked the", "door.")[["word", "surprisal"]].round(2).values.tolist()
@@ -94,37 +94,39 @@ class Scorer:
         contexts: Texts | None,
         continuations: Texts,
         *,
-        separator: str = " ",
+        separator: str | None = None,
         windows: bool = False,
         unit: str = "nats",
         names: Iterable[object] | None = None,
         measures: Iterable[str] | str = (),
         temperature: float = 1.0,
+        end: bool = False,
     ) -> pd.DataFrame:
         """The token table: a row for each token of each of the `continuations`, given its one of the `contexts`.
 
-        Columns: `item` (position in the input), `token` (the text that it covers), `start` and `end` (offsets into the
-        continuation), `surprisal` and `spans_join` (the token starts in the context). `measures` adds `entropy` (of
-        the distribution that the token is predicted from), `rank` (1 plus the number of more probable tokens) and
-        `context_tokens` (how many tokens before it the model saw). Logits are divided by `temperature` first, and
-        `unit` is "nats" or "bits". With `windows`, texts past the model's window are scored in overlapping ones, and a
-        column of that name counts them.
+        Columns: `item` (position in the input, or the index of a Series), `token` (the text that it covers), `start`
+        and `end` (offsets into the continuation), `surprisal` and `spans_join` (the token starts in the context).
+        `measures` adds `entropy` (of the distribution that the token is predicted from), `rank` (1 plus the number of
+        more probable tokens) and `context_tokens` (how many tokens before it the model saw). Logits are divided by
+        `temperature` first, and `unit` is "nats" or "bits". With `windows`, texts past the model's window are scored in
+        overlapping ones, and a column of that name counts them. `end` adds a row for the end of each text.
 
-        A single string on either side is used for every item. `separator` joins the two sides, unless there is
-        whitespace between them already. `names` are what messages call the items.
+        A single string on either side is used for every item. The sides are joined as writers join them: by a space,
+        but not before a comma or in Chinese. A `separator` replaces that rule. `names` are what messages call items.
 
         >>> Scorer("distilbert/distilgpt2").tokens("Nora locked the", "door", measures=["rank"])["rank"].tolist()
         [1.0]
         """
         items = texts.join(contexts, continuations, separator, names, self._adds_space)
-        return self._tokens(items, Ask.of(measures, temperature), windows, unit)
+        table = self._tokens(items, Ask.of(measures, temperature), windows, unit, end)
+        return texts.labelled(table, continuations, contexts)
 
     def words(
         self,
         contexts: Texts | None,
         continuations: Texts,
         *,
-        separator: str = " ",
+        separator: str | None = None,
         windows: bool = False,
         unit: str = "nats",
         names: Iterable[object] | None = None,
@@ -159,7 +161,9 @@ class Scorer:
         tokens = self._tokens(items, ask, windows, unit)
         table = _words.grouped(tokens, pd.Series(own, dtype=object), spans)
         table = table if labels is None else table.join(labels)
-        return table.assign(windows=table["item"].map(tokens.groupby("item")["windows"].first())) if windows else table
+        if windows:
+            table["windows"] = table["item"].map(tokens.groupby("item")["windows"].first())
+        return texts.labelled(table, continuations, contexts)
 
     def predict(
         self,
@@ -198,7 +202,8 @@ class Scorer:
             best = predicting.words(*arguments, kind) if words else predicting.tokens(*arguments)
             found |= zip(numbers, best, strict=True)
         rows = [(item, rank, *pair) for item in sorted(found) for rank, pair in enumerate(found[item], 1)]
-        return pd.DataFrame(rows, columns=["item", "rank", "word" if words else "token", "probability"])
+        table = pd.DataFrame(rows, columns=["item", "rank", "word" if words else "token", "probability"])
+        return texts.labelled(table, contexts)
 
     def replies(self, prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
         """The surprisal of each of the `replies` (columns) as a chat model's opening answer to the `prompts` (rows).
@@ -223,9 +228,13 @@ class Scorer:
         found = self._resolve(jobs, ask)
         return [found[job][0] for job in jobs]
 
-    def _tokens(self, items: list[texts.Joined], ask: Ask, windows: bool, unit: str) -> pd.DataFrame:
+    def _tokens(self, items: list[texts.Joined], ask: Ask, windows: bool, unit: str, end: bool = False) -> pd.DataFrame:
         factor, then = scale(unit), ask.boundary_ids[-1:].tolist()  # any token: only the boundary before it is used
-        encoded = texts.encode(self._profile, self._backend, items, then, windows)
+        if end and (self._profile.kind != "causal" or self._profile.end is None):
+            raise InputError(f"{self.name} gives no probability to the end of a text. Leave `end` out.")
+        encoded = texts.encode(self._profile, self._backend, items, [self._profile.end or 0] if end else then, windows)
+        for item, own in zip(items, encoded if end else (), strict=False):
+            own.spans = np.vstack([own.spans, [len(item.text)] * 2])
         found = self._resolve((job for item in encoded for job in item.jobs), ask)
         values = [texts.gathered(item, found, ask.record, len(then)) for item in encoded]
         spans = [item.spans for item in encoded]
@@ -233,6 +242,8 @@ class Scorer:
             opening = predicting.opening_correction(self._profile, self._backend, self._at, ask)
             values = [predicting.corrected(*each, opening) for each in zip(items, spans, values, strict=True)]
         table = texts.token_table(items, spans, values, ask.record, factor)
+        if end:
+            table.loc[~table["item"].duplicated(keep="last"), "token"] = self._profile.spelling(self._profile.end)
         crossing = [bool(item.text[span[0, 0] : item.origin].strip()) for item, span in zip(items, spans, strict=True)]
         table["spans_join"] = np.array(crossing, bool)[table["item"]] & ~table["item"].duplicated()
         if ask.context:
@@ -258,17 +269,17 @@ class Scorer:
                 )
 
 
-def scorers(models: str, **options: Any) -> Iterator[tuple[str, Scorer]]:
-    """A distinct name and a Scorer for each of the `models` in a string, separated by spaces. `options` go to each.
+def scorers(models: str | Sequence[str], **options: Any) -> Iterator[tuple[str, Scorer]]:
+    """A distinct name and a Scorer for each of the `models`: a list, or a string with spaces. `options` go to each.
 
     All are checked before the first is used, and each can be freed once the next is taken.
 
     >>> [name for name, scorer in scorers("distilbert/distilgpt2", bos=False)]
     ['distilbert/distilgpt2']
     """
-    waiting = [Scorer(name, **options) for name in listed(models)]
-    if not waiting:
+    given = listed(models) if isinstance(models, str) else [str(name) for name in models]
+    if not (waiting := [Scorer(name, **options) for name in given]):
         raise InputError("No model is named. Give one, such as openai-community/gpt2.")
     names = [scorer.name for scorer in waiting]
-    for name in names if len(set(names)) == len(names) else listed(models):
+    for name in names if len(set(names)) == len(names) else short_names(given):
         yield name, waiting.pop(0)

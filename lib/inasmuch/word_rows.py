@@ -4,12 +4,12 @@ The rows of each text are put in order and joined, each distinct text is scored 
 values. So a table may have a row per participant and word, in any order.
 """
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import regex
 
 from inasmuch import prose, tables, unigram
 from inasmuch.errors import InputError, some, warn
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = ["describe", "score"]
 _PREDICTORS = ("length", "zipf", "position", "context_tokens")
-_EDGES = re.compile(r"^[\W_]+|(?<=[^\W_])[^\w\u0300-\u1dff]+$")  # the range keeps combining marks
+_EDGES = regex.compile(r"^[^\p{L}\p{N}]+|(?<=[\p{L}\p{N}\p{M}])[^\p{L}\p{N}\p{M}]+$")
 
 
 def score(
@@ -61,7 +61,7 @@ def score(
     by, order, add, source = names(by), names(order), names(add), "the table"
     wanted = [word, *by, *order, *names(context)]
     if not isinstance(table, pd.DataFrame):
-        source, table = str(table), tables.read(table, wanted, numeric=order, record=record)
+        source, table = str(table), tables.read(table, wanted, numeric=order, labels=by, record=record)
     elif missing := [column for column in wanted if column not in table]:
         raise InputError(f"The table has no column {some(missing)}. It has {some(table.columns, 20)}.")
     layout = word_order.arrange(table, word, by, order, context, source)
@@ -75,6 +75,7 @@ def describe(words: pd.Series, language: str = "en") -> pd.DataFrame:
     [4]
     """
     bare = _bare(words)
+    unigram.check_language(bare, language)
     return pd.DataFrame({"length": bare.map(len), "zipf": np.where(bare == "", np.nan, unigram.zipf(bare, language))})
 
 
@@ -99,11 +100,11 @@ def scored(
     words = layout.words["word"]
     own = dict(describe(words, language)) if "zipf" in add else {"length": _bare(words).map(len)}
     texts = layout.words.groupby("text", sort=False).agg(words=("word", tuple), context=("context", "first"))
-    separator = options.get("separator", " ")
-    joined = [separator.join(text) if spaced else "".join(prose.spaced(text, separator)) for text in texts["words"]]
+    separator = " " if spaced and options.get("separator") is None else options.get("separator")
+    joined = ["".join(prose.spaced(text, separator)) for text in texts["words"]]
     options = {"windows": True, "names": [name or "the text" for name in texts.index], **options}
     options["measures"] = [*names(options.get("measures")), *{"context_tokens"}.intersection(add)]
-    scores = scorer.words(texts["context"], joined, segmentation=texts["words"], **options)
+    scores = scorer.words(list(texts["context"]), joined, segmentation=texts["words"], **options)
     own["position"] = scores.groupby("item").cumcount() + 1
     if "windows" in scores and (long := scores.loc[scores["windows"] > 1, "item"].unique()).size:
         warn(
@@ -117,4 +118,4 @@ def scored(
     for back in range(1, previous + 1):
         earlier = scores.groupby("item")[lagged].shift(back)
         scores = scores.join(earlier.add_suffix(f"_prev{back}"))
-    return scores.drop(columns=["item", "word", "start", "end"]).iloc[layout.places]
+    return scores.drop(columns=["item", "word", "start", "end"]).reindex(layout.places)

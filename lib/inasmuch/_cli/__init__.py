@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from inasmuch import __version__
-from inasmuch.environment import HARDWARE, READING, SCORING, applied
+from inasmuch.environment import SETTINGS, applied, refuse_login
 from inasmuch.errors import InasmuchError, InasmuchWarning
 
 
@@ -52,7 +52,8 @@ def _parser() -> argparse.ArgumentParser:
         "--level", choices=["item", "word", "token"], default="item", help="a row for each (%(default)s)"
     )
     score.add_argument("--unit", choices=["nats", "bits"], default="nats")
-    score.add_argument("--separator", default=" ", help="what joins context and continuation ('' for nothing)")
+    score.add_argument("--separator", help="what joins the pieces of a text (a space, where writers put one)")
+    score.add_argument("--end", action="store_true", help="also score the end of the text")
     score.add_argument("--measures", metavar="NAMES", default="", help="add entropy, rank or both: entropy,rank")
     score.add_argument("--temperature", metavar="T", type=float, default=1.0, help="divide the logits by this first")
     start = score.add_mutually_exclusive_group()
@@ -97,6 +98,8 @@ def _parser() -> argparse.ArgumentParser:
         reading.add_argument("--context", metavar="COLUMN", help="the column of what comes before each text")
         reading.add_argument("--encoding", metavar="NAME", help="of a file that is not Unicode, such as mac_roman")
         reading.add_argument("--quotes", choices=["csv", "literal"], help="quotation marks enclose cells, or are text")
+        if subcommand is not classify:
+            reading.add_argument("--markup", choices=["shown", "literal"], help="tags, _ and * are markup, or are text")
     for subcommand in (run, sweep, score):
         model = subcommand.add_argument_group("the model")
         model.add_argument("--prefix-space", action="store_true", help="put a space before a text's first word")
@@ -116,7 +119,7 @@ def _parser() -> argparse.ArgumentParser:
 def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The flags that reach the reader and the scorer, also inside a notebook."""
     own = ("text", "context") if arguments.command in ("score", "mine") else ()  # these keep the user's names for them
-    return {name: getattr(arguments, name, None) for name in (*READING, *SCORING, *HARDWARE) if name not in own}
+    return {name: getattr(arguments, name, None) for name in SETTINGS if name not in own}
 
 
 def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
@@ -129,6 +132,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), applied(_settings(arguments)):
             warnings.showwarning = _show_warning
+            refuse_login(getattr(arguments, "endpoint", ""))
             from inasmuch._cli import commands
 
             getattr(commands, arguments.command)(arguments)

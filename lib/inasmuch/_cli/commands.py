@@ -11,14 +11,16 @@ import tempfile
 import warnings
 from argparse import Namespace
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import inasmuch
-from inasmuch.environment import shipped
-from inasmuch.errors import InasmuchError
+from inasmuch.environment import SETTINGS, shipped
+from inasmuch.errors import InasmuchError, InputError
 from inasmuch.provenance import Source
+from inasmuch.tables import formats
 from inasmuch.tables.columns import beside
 
 _NEXT = """
@@ -43,6 +45,7 @@ def check(arguments: Namespace) -> None:
 def run(arguments: Namespace) -> None:
     from inasmuch._run import runner
 
+    _check_flags(arguments, [runner.resolve(arguments.notebook, {})[0]])
     print(f"Wrote {runner.run(arguments.notebook, dict(arguments.parameters), arguments.out)}")
 
 
@@ -52,10 +55,22 @@ def sweep(arguments: Namespace) -> None:
 
     file, variables = arguments.file, dict(arguments.parameters)
     runs, out = plan.read(file, variables), arguments.out.expanduser()
+    _check_flags(arguments, [run.notebook for run in runs])
     outcomes, index = sweep(file.name, runs, out, arguments.jobs, None, {"file": file.name, **variables})
     print(f"Open {index}")
     if failed := [f"{name}: {error}" for name, error in outcomes.items() if error]:
         raise InasmuchError("\n".join([f"{len(failed)} of {len(runs)} runs failed, and are in no table.", *failed]))
+
+
+def _check_flags(arguments: Namespace, notebooks: list[Path]) -> None:
+    """A shipped notebook has a parameter for each flag that it obeys. In the user's own, the library takes them all."""
+    from inasmuch._run import runner
+
+    if all(shipped("notebooks", path.name).exists() for path in notebooks):
+        known = {name for path in set(notebooks) for name in runner.defaults(path)}
+        known |= {"text"} if "sentence" in known else set()
+        if unused := [name.replace("_", "-") for name in SETTINGS if getattr(arguments, name) and name not in known]:
+            raise InputError(f"{notebooks[0].stem} has no use for --{unused[0]}. Leave it out.")
 
 
 def score(arguments: Namespace) -> None:
@@ -73,12 +88,12 @@ def mine(arguments: Namespace) -> None:
         for row in mining.rows(arguments.paths, arguments.marker, arguments.text):
             header |= dict.fromkeys(row)
             counts[row["reason"], "" if row["reason"] else row["position"]] += 1
-            print(json.dumps(row), file=waiting)
+            print(json.dumps({name: formats.guarded(cell) for name, cell in row.items()}), file=waiting)
         waiting.seek(0)
         out = io.TextIOWrapper(sys.stdout.buffer, "utf-8", "backslashreplace", newline="")
         try:
             writer = csv.DictWriter(out, header, lineterminator="\n")
-            writer.writeheader()
+            writer.writerow({name: formats.guarded(name) for name in header})
             writer.writerows(map(json.loads, waiting))
         finally:
             out.detach().flush()
@@ -100,7 +115,7 @@ def classify(arguments: Namespace) -> None:
 
 def _print(table: pd.DataFrame) -> None:
     """As UTF-8, whatever the terminal's encoding."""
-    table.to_csv(sys.stdout.buffer, index=False, float_format="%.6f", lineterminator="\n", encoding="utf-8")
+    sys.stdout.buffer.write(formats.to_csv(table, "%.6f"))
     sys.stdout.flush()
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ import pandas as pd
 
 from inasmuch._run.plan import Run
 from inasmuch._run.running import Outcomes
+from inasmuch.environment import short_names
 from inasmuch.results import report
-from inasmuch.results.folder import RECORD, is_sheet
+from inasmuch.results.folder import RECORD, Folder, is_sheet
+from inasmuch.tables import formats
 
 _FILES = {"report.html": "report", "headline.csv": "values", "methods.md": "methods", "references.bib": "references"}
 
@@ -62,26 +64,41 @@ def _image(path: str, alt: str) -> str:
     return f'<a href="{quote(path)}"><img src="{quote(path)}" alt="{escape(alt)}" loading="lazy"></a>'
 
 
-def stack(runs: Sequence[Run], outcomes: Outcomes, out: Path) -> dict[str, bytes]:
-    """The files, by name. With several notebooks, each name starts with its notebook's."""
-    several, files = len({run.notebook.stem for run in runs}) > 1, {}
-    found: dict[tuple[str, str], list[tuple[Run, pd.DataFrame]]] = defaultdict(list)
+def stack(runs: Sequence[Run], outcomes: Outcomes, out: Path, folder: Folder) -> list[str]:
+    """Put the stacked files in the folder, and name them. With several notebooks, a name starts with its notebook's."""
+    several, files = len({run.notebook.stem for run in runs}) > 1, []
+    found: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in (run for run in runs if not outcomes[run.folder]):
         names = list(json.loads((out / run.folder / RECORD).read_text("utf-8"))["files"])
         for name in (name for name in names if name.endswith(".csv") and not is_sheet(name, names)):
-            if (path := out / run.folder / name).stat().st_size > 2:  # a table with no columns has no header
-                table = pd.read_csv(path, dtype=str, keep_default_na=False, skip_blank_lines=False)
-                found[f"{run.notebook.stem}--" if several else "", name].append((run, table))
-    for (prefix, name), parts in found.items():
-        taken = {"run", *(column for _, table in parts for column in table)}
-        stacked = pd.concat([_labelled(table, run, taken) for run, table in parts], ignore_index=True)
-        files[prefix + name] = stacked.to_csv(index=False, lineterminator="\n").encode()
-        if name == "headline.csv" and len(stacked):
-            files |= {
-                f"{prefix}headline.{suffix}": data for suffix, data in _plot(f"{prefix}headline", parts, out).items()
-            }
+            if (out / run.folder / name).stat().st_size > 2:  # a table with no columns has no header
+                found[f"{run.notebook.stem}--" if several else "", name].append(run)
+    for (prefix, name), own in found.items():
+        folder.put(prefix + name, _stacked(own, out, name))
+        files.append(prefix + name)
+        parts = [(run, _read(out / run.folder / name)) for run in own] if name == "headline.csv" else []
+        for suffix, data in _plot(f"{prefix}headline", parts, out).items() if any(len(t) for _, t in parts) else ():
+            folder.put(f"{prefix}headline.{suffix}", data)
+            files.append(f"{prefix}headline.{suffix}")
     rows = [{"run": run.folder, **run.written, "problem": str(outcomes[run.folder] or "")} for run in runs]
-    return files | {"runs.csv": pd.DataFrame(rows).to_csv(index=False, lineterminator="\n").encode()}
+    folder.put("runs.csv", formats.to_csv(pd.DataFrame(rows)))
+    return [*files, "runs.csv"]
+
+
+def _read(path: Path, rows: int | None = None) -> pd.DataFrame:
+    table = pd.read_csv(path, dtype=object, keep_default_na=False, skip_blank_lines=False, nrows=rows)
+    return table.map(formats.unguarded).rename(columns=formats.unguarded)
+
+
+def _stacked(runs: Sequence[Run], out: Path, name: str) -> Iterator[bytes]:
+    """The header, then one run's rows at a time, so that memory does not grow with the sweep."""
+    heads = [_read(out / run.folder / name, 0) for run in runs]
+    taken = {"run", *(column for head in heads for column in head)}
+    columns = pd.concat(_labelled(head, run, taken) for run, head in zip(runs, heads, strict=True))
+    yield (header := formats.to_csv(columns))
+    for run in runs:
+        rows = _labelled(_read(out / run.folder / name), run, taken)
+        yield formats.to_csv(rows.reindex(columns=columns.columns)).removeprefix(header)
 
 
 def _labelled(table: pd.DataFrame, run: Run, taken: set[str]) -> pd.DataFrame:
@@ -110,7 +127,7 @@ def _plot(name: str, parts: list[tuple[Run, pd.DataFrame]], out: Path) -> dict[s
     points = points.assign(**{along: points["place"], "title": ""})
     places, label = list(points["place"].unique()), " / ".join(points["measure"].unique())
     figure = plots.lines(points, along, places, "value", "series", ["title"], label)
-    figure.axes[0].set_xticks(range(len(places)), [Path(place).name for place in places])
+    figure.axes[0].set_xticks(range(len(places)), short_names(places))
     record = json.loads((out / parts[0][0].folder / RECORD).read_text("utf-8"))
     caption = f"{record['headline']['question']} Lines are 95% intervals, and dashes the baselines."
     return rendering.pictures(figure, name, caption + " Each run's report credits its data and models.", f"fig:{name}")

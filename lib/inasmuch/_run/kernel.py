@@ -3,8 +3,11 @@
 import gc
 import json
 import os
+import shutil
 import sys
+import tempfile
 import warnings
+import weakref
 from ast import literal_eval
 from typing import Any
 
@@ -12,7 +15,7 @@ import zmq
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
-from inasmuch.environment import existing, variables
+from inasmuch.environment import adopt, existing, variables
 
 _ARGUMENTS = [
     "--log-level=CRITICAL",  # a busy kernel logs its own orderly shutdown as an error
@@ -29,6 +32,12 @@ class Kernel(KernelManager):
             client_class="jupyter_client.asynchronous.AsyncKernelClient",
             context=zmq.Context.instance(),  # a manager destroys its own when it stops, and then cannot start again
         )
+        if zmq.has("ipc") and os.name == "posix":  # only this user can reach them; any could reach a TCP port
+            folder = tempfile.mkdtemp(
+                dir="/tmp" if len(tempfile.gettempdir()) > 60 else None
+            )  # a socket's path is short
+            self.transport, self.ip = "ipc", f"{folder}/kernel"
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         self._environment, self._clients = variables({"progress": progress}) | environment, list[Any]()
         self.inputs: list[str] = []  # the files that the last notebook recorded
 
@@ -56,6 +65,11 @@ class Kernel(KernelManager):
         if self.has_kernel:
             self.shutdown_kernel(now=now)
 
+    def kill(self) -> None:
+        """End the process from another thread, on any system."""
+        if process := getattr(self.provisioner, "process", None):
+            process.kill()
+
     def _hang_up(self) -> None:
         while self._clients:
             self._clients.pop().stop_channels()
@@ -69,6 +83,7 @@ def forget() -> str:
     sources = getattr(getattr(shell.user_ns.get("results"), "_record", None), "sources", [])
     inputs = [str(path) for source in sources if (path := existing(source.name))]
     shell.reset()
+    adopt({})
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
     if parsing := sys.modules.get("inasmuch.parsing"):

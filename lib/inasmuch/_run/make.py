@@ -60,7 +60,9 @@ def build(target: str, make: Mapping[str, str]) -> None:
     for reason in dict.fromkeys(str(error) for error in outcomes.values() if isinstance(error, DownloadError)):
         print(f"Skipped {reason}")
     failed = [f"{name}: {error}" for name, error in outcomes.items() if error and not isinstance(error, DownloadError)]
-    print(f"\n{'Not all runs finished' if failed else 'Done'}. Open {index}")
+    skipped = sum(isinstance(error, DownloadError) for error in outcomes.values())
+    done = f"{skipped} of {len(outcomes)} runs were skipped for want of a download" if skipped else "Done"
+    print(f"\n{'Not all runs finished' if failed else done}. Open {index}")
     if failed:
         raise InasmuchError("\n".join(failed))
 

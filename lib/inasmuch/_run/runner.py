@@ -24,11 +24,10 @@ import papermill
 
 from inasmuch import errors, studies
 from inasmuch._run.kernel import Kernel
-from inasmuch.environment import READING, SCORING, existing, listed, settings, shipped, variables
+from inasmuch.environment import READING, SCORING, existing, listed, refuse_login, settings, shipped, variables
 from inasmuch.errors import InasmuchError, InputError
 from inasmuch.results import report
 from inasmuch.results.folder import RECORD, Folder, beside
-from inasmuch.results.record import portable
 from inasmuch.studies.locating import locate
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -74,6 +73,7 @@ def typed(notebook: Path, given: Mapping[str, str]) -> dict[str, Any]:
             raise InputError(
                 f"{notebook.stem} has no parameter {name!r}. {hint}It has: {', '.join(n for n in known if n != 'out')}."
             )
+        refuse_login(text if name == "endpoint" else "")
         kind = type(known[name])
         try:
             values[name] = _TRUTH[text.lower()] if kind is bool else kind(text) if kind in (int, float) else text
@@ -100,7 +100,8 @@ def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = 
     folder = Folder(out, notebook.stem, [notebook, *filter(None, inputs)])
     try:
         saved, failure = folder.staging / notebook.name, _execute(notebook, folder.staging, parameters, kernel)
-        executed = _rerunnable(nbformat.read(saved, 4), parameters | pinned(values), folder.path)
+        empty = [name for name, value in values.items() if value == "" or (name, value) == ("prefix_space", False)]
+        executed = _rerunnable(nbformat.read(saved, 4), parameters | pinned(values), empty, folder.path)
         if failure:
             raise _explained(failure, _keep_failed(executed, out, notebook.stem)) from failure
         nbformat.write(executed, saved)
@@ -168,7 +169,7 @@ def pinned(values: dict[str, Any]) -> dict[str, str]:
     paths = {}
     for name, value in values.items():
         parts = listed(value) if isinstance(value, str) and name not in ("out", "study") else []
-        whole = [_absolute(part, name in _FOLDERS) for part in parts]
+        whole = [_absolute(part, name) for part in parts]
         if whole != parts:
             paths[name] = whole[0] if len(whole) == 1 else shlex.join(whole)
     if values.get("study") and isinstance(values["study"], str):
@@ -178,21 +179,25 @@ def pinned(values: dict[str, Any]) -> dict[str, str]:
     return paths
 
 
-def _absolute(name: str, may_be_folder: bool) -> str:
-    """A plain word, such as a column's or a public set's name, may also be that of some folder."""
+def _absolute(name: str, parameter: str) -> str:
+    """A plain word, such as a column's or a public set's name, may also be that of some file or folder."""
+    may_be_folder = parameter in _FOLDERS
     path = existing(name) if any(map(str.isalnum, name)) or may_be_folder else None
-    if path is None or not (path.is_file() or may_be_folder or os.sep in name):
+    is_file = path and path.is_file() and (path.suffix or parameter in report.DATA)
+    if path is None or not (is_file or may_be_folder or os.sep in name):
         return name
     return str(path) + ("" if Path(name).expanduser().exists() else "#" + name.rpartition("#")[2])
 
 
-def _rerunnable(executed: Any, parameters: dict[str, Any], out: Path) -> Any:
+def _rerunnable(executed: Any, parameters: dict[str, Any], known: list[str], out: Path) -> Any:
     """Make the saved notebook read the same files with the same settings, wherever it is opened."""
     executed.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    flags = variables({n: portable(v) if n == "endpoint" else v for n, v in settings(*READING, *SCORING).items()})
+    flags = settings(*READING, *SCORING)
+    own = {name: value == "1" if name == "prefix_space" else value for name, value in flags.items() if name in known}
+    flags = variables({name: value for name, value in flags.items() if name not in own})
     for number, cell in reversed(list(enumerate(executed.cells))):
         if INJECTED in cell.metadata.get("tags", []):
-            lines = [f"{name} = {value!r}" for name, value in (parameters | {"out": str(out)}).items()]
+            lines = [f"{name} = {value!r}" for name, value in (own | parameters | {"out": str(out)}).items()]
             cell.source = "\n".join(["# Parameters", *lines])
             lines = [f"os.environ.setdefault({name!r}, {value!r})" for name, value in flags.items()]
             source = "\n".join(["# The flags of the run that saved this notebook", "import os", "", *lines]) + ";"

@@ -24,7 +24,7 @@ from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch.environment import READING, SCORING, existing, listed, setting, settings, shipped
 from inasmuch.errors import DownloadError, InasmuchError, ModelError
 from inasmuch.results import report
-from inasmuch.results.folder import RECORD
+from inasmuch.results.folder import RECORD, is_sheet
 
 Outcomes = dict[str, InasmuchError | None]  # by folder
 _MODELS = ("model", "models", "mask_model", "encoder")
@@ -54,7 +54,12 @@ class Ledger:
         models = [name for key in _MODELS for name in listed(str(values.get(key, ""))) if not existing(name)]
         return [self._common, values, files, [self._commit(name, values.get("revision")) for name in models]]
 
-    def note(self, run: Run, before: list[Any], inputs: list[str]) -> None:
+    def note(self, run: Run, before: list[Any], inputs: list[str], started: float) -> None:
+        """A run is not done if it went without a download, or if a file that it read has changed since it started."""
+        times = [changed / 1e9 for name in inputs for _, _, changed in self._state(Path(name))]
+        edited = any(started < moment < time.time() for moment in times)
+        if edited or json.loads((self._out / run.folder / RECORD).read_text("utf-8")).get("incomplete"):
+            before = ["not done"]
         with self._lock:
             self._entries[run.folder] = self._entry(run, before, inputs)
             partial = self._out / ".sweep.json.partial"
@@ -65,7 +70,11 @@ class Ledger:
         folder, made = self._out / run.folder, None
         with suppress(OSError, ValueError, KeyError):
             record = json.loads((folder / RECORD).read_text("utf-8"))
-            made = [record, [name for name in record["files"] if not (folder / name).exists()]]
+            names = list(record["files"])
+            tables = [
+                self._state(folder / name) for name in names if name.endswith(".csv") and not is_sheet(name, names)
+            ]
+            made = [record, tables, [name for name in names if not (folder / name).exists()]]
         state = [before, [self._state(Path(name)) for name in inputs], made]
         return {"inputs": inputs, "sha256": hashlib.sha256(ascii(state).encode()).hexdigest()}
 
@@ -118,9 +127,8 @@ def run(runs: Sequence[Run], out: Path, jobs: int) -> Outcomes:
             with turn:
                 waiting.clear()
                 turn.notify_all()
-            for kernel in (kernel for kernel in kernels if kernel.has_kernel):
-                with suppress(RuntimeError):  # its job has just stopped it
-                    kernel.signal_kernel(9)
+            for kernel in kernels:
+                kernel.kill()
             pool.shutdown()
             for kernel in kernels:
                 kernel.stop()
@@ -128,15 +136,15 @@ def run(runs: Sequence[Run], out: Path, jobs: int) -> Outcomes:
 
 
 def _one(each: Run, out: Path, kernel: Kernel, ledger: Ledger) -> InasmuchError | None:
-    name, started, before = each.folder.replace("/", " ", 1), time.monotonic(), ledger.before(each)
+    name, started, before = each.folder.replace("/", " ", 1), time.time(), ledger.before(each)
     print(f"== {name}\n", end="", flush=True)  # in one write, which another job's cannot split
     try:
         runner.run(str(each.notebook), each.parameters, out / each.folder, kernel)
     except InasmuchError as error:
-        word = "skipped" if isinstance(error, DownloadError) else f"failed after {time.monotonic() - started:.0f} s"
+        word = "skipped" if isinstance(error, DownloadError) else f"failed after {time.time() - started:.0f} s"
         print(f"   {name}: {word}", file=sys.stderr, flush=True)
         return error
-    ledger.note(each, before, kernel.inputs)
+    ledger.note(each, before, kernel.inputs, started)
     return None
 
 

@@ -19,13 +19,10 @@ def sweep(
     folder = Folder(out, "sweep")
     try:
         outcomes = running.run(runs, out, jobs)
-        files = gathering.stack(runs, outcomes, out) if others is None else {}
+        files = gathering.stack(runs, outcomes, out, folder) if others is None else []
         ledger = running.Ledger(out)
         listed = [run for run in others or runs if run in runs or ((out / run.folder).is_dir() and ledger.done(run))]
-        for name, data in (
-            files | {"index.html": gathering.index_page(title, listed, outcomes, out, [*files])}
-        ).items():
-            folder.put(name, data)
+        folder.put("index.html", gathering.index_page(title, listed, outcomes, out, files))
         return outcomes, out / folder.finish({"format": 1, "notebook": "sweep", "parameters": parameters})["index.html"]
     finally:
         folder.close()

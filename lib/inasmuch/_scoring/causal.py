@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from inasmuch._scoring.backend import Ask, Scores, Text, windows
+from inasmuch._scoring.checkpoint import libraries
 from inasmuch._scoring.profile import Profile
 from inasmuch._scoring.tree import Request
 from inasmuch.errors import InputError, ModelError
@@ -45,7 +46,7 @@ class Causal(LeftToRight):
     def key(self, ask: Ask) -> object:
         """A job's ids stand for the exact text, the tokenizer, the join and the start token together."""
         corrected = ask.measures == ("surprisal", "boundary") and ask.temperature == 1
-        corrected = corrected and self.profile.end == self.profile.eos
+        corrected = corrected and self.profile.end == self.profile.eos and self.profile.byte_level
         asked = True if corrected else ask.key  # format 1 writes the measures of a corrected word as `true`
         return ["causal", self._source.label, self._source.weights, self._source.dtype, asked]
 
@@ -58,6 +59,7 @@ class Causal(LeftToRight):
 
     @cached_property
     def engine(self) -> Any:
+        libraries()
         from inasmuch._scoring.engine import Engine
 
         return Engine(self._source.model("AutoModelForCausalLM"), self._source.label)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,22 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub.errors import GatedRepoError
 
+from inasmuch.environment import uninterrupted
 from inasmuch.errors import InputError, ModelError, warn
 
 DTYPES = ("float32", "bfloat16", "float16")
 VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "tekken.json", "*.model", "*.tiktoken")
 _SETTINGS_FILES = ("merges.txt", "*token*.json", "chat_template.*", "adapter_config.json")
+
+
+@cache
+def libraries() -> Any:
+    """Import torch and transformers whole, and return the second."""
+    with uninterrupted():
+        import transformers
+        from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel  # noqa: F401 - these are lazy
+
+    return transformers
 
 
 def dtype_name(dtype: Any) -> str:
@@ -98,9 +110,7 @@ class Checkpoint:
 
     def part(self, loader: str, **options: Any) -> Any:
         """The configuration, the tokenizer or the model, by the name of its class in transformers."""
-        import transformers
-
-        folder = Path(self.name)
+        transformers, folder = libraries(), Path(self.name)
         if loader == "AutoTokenizer" and folder.is_dir() and not any(any(folder.glob(f)) for f in VOCABULARY_FILES):
             raise no_tokenizer(self.name)
         with _quiet(transformers.logging), explained(self.name):

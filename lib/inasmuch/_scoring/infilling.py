@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inasmuch._scoring.backend import Ask, Scores, Text
-from inasmuch._scoring.checkpoint import Checkpoint
+from inasmuch._scoring.checkpoint import Checkpoint, libraries
 from inasmuch._scoring.profile import Profile
 from inasmuch.errors import ModelError
 
@@ -56,6 +56,7 @@ class Infilling:
 
     def compute(self, jobs: list[_Job], ask: Ask) -> Iterator[Scores]:
         """A source is encoded once, and its fillers are decoded together, as a tree of their shared openings."""
+        libraries()
         from inasmuch._scoring.passes import evaluating
 
         groups: dict[object, list[_Job]] = {}

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from inasmuch._scoring.backend import Ask, Scores, Text, windows
+from inasmuch._scoring.checkpoint import libraries
 from inasmuch._scoring.profile import Profile
 from inasmuch.errors import InputError, ModelError
 
@@ -64,6 +65,7 @@ class Masked:
 
     @cached_property
     def engine(self) -> Any:
+        libraries()
         from inasmuch._scoring.cloze import Cloze
 
         return Cloze(self._source.model("AutoModelForMaskedLM"), self._source.label, self._profile.mask or 0)

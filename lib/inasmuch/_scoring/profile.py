@@ -27,7 +27,8 @@ from inasmuch.errors import ModelError
 _CHAT_MARKER = re.compile(
     r"im_(start|end)|eot_id|header_id|turn|inst\]|\|(start|end|user|assistant|system)\|", re.IGNORECASE
 )
-_SPACES = ("Ġ", "Ċ", "ĉ", "č", "▁", " ", "\n", "\t", "<0x0A>", "<0x09>")  # byte-level BPE, then SentencePiece
+_BYTE_SPACES = ("Ġ", "Ċ", "ĉ", "č", " ", "\n", "\t")  # the first four are letters in any other kind of vocabulary
+_SPACES = ("▁", " ", "\n", "\t", "<0x0A>", "<0x09>")
 _WINDOWS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
 _OFFSET_POSITIONS = ("roberta", "camembert", "mpnet", "longformer", "xmod", "data2vec")  # counted from the padding id
 
@@ -139,14 +140,22 @@ class Profile:
             )
 
     @cached_property
+    def byte_level(self) -> bool:
+        return "ByteLevel" in f"{self.tokenizer.pre_tokenizer} {self.tokenizer.decoder}"
+
+    @property
+    def _spaces(self) -> tuple[str, ...]:
+        return _BYTE_SPACES if self.byte_level else _SPACES
+
+    @cached_property
     def adds_space(self) -> bool:
         """Whether the tokenizer puts a space before a text's first word by itself, as SentencePiece does."""
-        return bool(self.tokenizer.encode("a", add_special_tokens=False).tokens[0].startswith(_SPACES))
+        return bool(self.tokenizer.encode("a", add_special_tokens=False).tokens[0].startswith(self._spaces))
 
     @cached_property
     def boundary_ids(self) -> np.ndarray:
         """The tokens that show a word to have ended: those that start with whitespace, and the end of text."""
-        ids = [number for token, number in self.tokenizer.get_vocab().items() if token.startswith(_SPACES)]
+        ids = [number for token, number in self.tokenizer.get_vocab().items() if token.startswith(self._spaces)]
         if not ids or self.end is None:
             raise ModelError("The correction needs a tokenizer that marks the start of a word. Use corrected=False.")
         return np.unique([number for number in (*ids, self.end) if number < self.size])

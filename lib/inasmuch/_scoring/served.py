@@ -16,6 +16,7 @@ from inasmuch._scoring.backend import Ask, Scores
 from inasmuch._scoring.causal import LeftToRight
 from inasmuch._scoring.profile import Profile
 from inasmuch._scoring.tree import Request
+from inasmuch.environment import refuse_login, setting
 from inasmuch.errors import InputError, ModelError
 
 CONCURRENT = 8
@@ -31,21 +32,28 @@ def client(url: str, retries: int, timeout: float) -> Any:
         raise ModelError("An endpoint needs the official client: run `pip install openai`.") from error
     if urlsplit(url).scheme not in ("http", "https"):
         raise InputError(f"The endpoint {url!r} is not a URL. Give one such as http://localhost:8000/v1.")
-    key = os.environ.get("OPENAI_API_KEY") or "none"
-    return openai.OpenAI(base_url=url, api_key=key, max_retries=retries, timeout=timeout)
+    refuse_login(url)
+    account: dict[str, Any] = {} if _is_openai(url) else {"organization": "", "project": ""}
+    return openai.OpenAI(base_url=url, api_key=_key(url) or "none", max_retries=retries, timeout=timeout, **account)
 
 
-def without_key(error: Exception) -> str:
+def _is_openai(url: str) -> bool:
+    return urlsplit(url).scheme == "https" and f".{urlsplit(url).hostname}".endswith(".api.openai.com")
+
+
+def _key(url: str) -> str | None:
+    """OpenAI's key goes to OpenAI alone."""
+    return (os.environ.get("OPENAI_API_KEY") if _is_openai(url) else None) or setting("api_key")
+
+
+def without_key(error: Exception, url: str) -> str:
     """A server may quote the key in its refusal, and a failed notebook keeps the message."""
-    key = os.environ.get("OPENAI_API_KEY")
-    return str(error).replace(key, "[key]") if key else str(error)
+    return str(error).replace(key, "[key]") if (key := _key(url)) else str(error)
 
 
 class Served(LeftToRight):
     def __init__(self, url: str, name: str, revision: str | None, profile: Profile, bos: bool | str) -> None:
         super().__init__(name, profile, bos)
-        if urlsplit(url).username or urlsplit(url).query:
-            raise InputError("The endpoint's URL has a login or a query in it. Put the key in OPENAI_API_KEY instead.")
         self._url, self._name, self._revision = url.rstrip("/"), name, revision or None
         self.room = self.room and self.room - 1  # the server adds a token
         self._client = client(url, RETRIES, timeout=300)
@@ -83,8 +91,8 @@ class Served(LeftToRight):
             fault = _fault(job, values, answer.usage)
         except Exception as error:  # the client's own errors, or any that a malformed body brings
             raise ModelError(
-                f"{self._url} gave no scores for {self._name}: {without_key(error)[:300]}\nCheck the URL, the model's "
-                "name and OPENAI_API_KEY, and that the server takes token ids with `echo`, as vLLM does. "
+                f"{self._url} gave no scores for {self._name}: {without_key(error, self._url)[:300]}\nCheck the URL, "
+                "the model's name and INASMUCH_API_KEY, and that the server takes token ids with `echo`, as vLLM does. "
                 "Scores so far are cached."
             ) from None
         if fault:

@@ -12,7 +12,7 @@ import pandas as pd
 from inasmuch._scoring.backend import PUBLIC, Backend, Text
 from inasmuch._scoring.profile import Profile
 from inasmuch.errors import InputError, some, warn
-from inasmuch.prose import touching
+from inasmuch.prose import between
 
 Texts = str | Iterable[str]
 MAX_CHARACTERS = 1_000_000
@@ -26,7 +26,7 @@ _UNUSUAL: dict[str, Callable[[str], object]] = {
     "decomposed accents": lambda text: not unicodedata.is_normalized("NFC", text),
     "doubled spaces": re.compile("  ").search,
     "invisible or no-break characters": re.compile("[\u00a0\u00ad\u200b\ufeff]").search,
-    "whitespace at the end, which no word pays for,": lambda text: text[-1:].isspace(),
+    "a line end after the text, which no word pays for,": lambda text: text[-1:].isspace(),
 }
 
 
@@ -38,7 +38,7 @@ class Joined:
     origin: int  # where the continuation starts; one past `join` when a space lies between
 
 
-@dataclass(frozen=True)
+@dataclass
 class Encoded:
     jobs: Sequence[Hashable]  # more than one only with windows
     spans: np.ndarray  # (start, end) in the joined text of each of the continuation's tokens
@@ -62,32 +62,36 @@ def aligned(names: Iterable[object] | None, **columns: Texts | None) -> tuple[li
     return labels, filled
 
 
+def labelled(table: pd.DataFrame, *given: object) -> pd.DataFrame:
+    """Number the items as the first Series among the inputs does, so that results line up with the user's rows."""
+    index = next((texts.index for texts in given if isinstance(texts, pd.Series)), None)
+    if index is not None and not index.is_unique:
+        raise InputError(
+            "The texts' index has the same label twice, so scores could land on the wrong rows. Call "
+            "reset_index(drop=True) on your table first, or give lists."
+        )
+    return table if index is None else table.assign(item=index.to_flat_index()[table["item"]])
+
+
 def join(
     contexts: Texts | None,
     continuations: Texts,
-    separator: str,
+    separator: str | None,
     names: Iterable[object] | None,
     prefix_space: bool = False,
 ) -> list[Joined]:
     labels, columns = aligned(names, context="" if contexts is None else contexts, continuation=continuations)
     if empty := [label for label, text in zip(labels, columns[1], strict=True) if not text.strip()]:
         raise InputError(f"{some(empty)}: the continuation is empty. Fill it in or remove the item.")
-    joined, parted = [], []
-    for label, context, continuation in zip(labels, *columns, strict=True):
-        spaced = context[-1:].isspace() or continuation[0].isspace()
-        head = context if not context or (spaced and separator.isspace()) else context + separator
-        if separator == " " and not spaced and touching(context, continuation):
-            parted.append(label)
+    joined = []
+    for label, context, typed in zip(labels, *columns, strict=True):
+        continuation = typed.rstrip(" \t\u00a0")  # nobody sees these, and no word would pay for them
+        head = context + between(context, continuation, separator)
         if prefix_space and not (head + continuation)[0].isspace():
             head = " " + head
         # Some tokenizers give the joining space a token of its own. It is scored wherever the space was typed.
-        space = (separator == " " or head == " ") and head.endswith(" ") and not continuation[0].isspace()
+        space = (separator in (None, " ") or head == " ") and head.endswith(" ") and not continuation[0].isspace()
         joined.append(Joined(label, head + continuation, len(head) - space, len(head)))
-    if parted:
-        warn(
-            f"{some(dict.fromkeys(parted), 3)}: a space was put between context and continuation where writers have "
-            """none, which can move a score by several nats. To join them exactly, use separator="" (--separator '')."""
-        )
     _warn_of_unusual(joined)
     return joined
 

@@ -13,7 +13,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,12 @@ class Recipe:
     encoder: str
     layers: list[int]
     revisions: dict[str, str]  # of the models, once they have been loaded
+
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        """What a run records of the models."""
+        used = [(self.model, {}), (self.encoder, {"layers": self.layers})]
+        return [{"model": n, "revision": self.revisions.get(n), "dtype": "float32", **more} for n, more in used if n]
 
     @classmethod
     def of(cls, study: MarkerStudy, model: str, encoder: str, layers: Sequence[int]) -> "Recipe":

@@ -223,7 +223,7 @@ def accuracy(effects: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     >>> accuracy(found)["accuracy"].tolist()
     [0.5]
     """
-    keys = ["figure", "comparison", *by]
+    keys = ["figure", "comparison", *([by] if isinstance(by, str) else by)]
     counts = stats.by_group(effects, keys, lambda g: {"frames": g["frame"].nunique(), "ties": int(g["tie"].sum())})
     return stats.accuracy(effects, keys, cluster="frame").merge(counts, on=keys)
 

@@ -43,7 +43,10 @@ def scored_sentences(record: Record = None) -> Iterator[tuple[str, pd.DataFrame,
 def replies() -> pd.DataFrame:
     """GPT-4o's answers: `frame`, `gender`, `sentence_1`, `sentence_2` and `choice`."""
     folder = downloads.fetch("anaphora-scores") / "results" / "accuracy"
-    files = [tables.read(folder / f"{name}_gpt-4o.csv", ["sent1", "sent2"]) for name in _FILES]
+    files = [
+        tables.read(folder / f"{name}_gpt-4o.csv", ["sent1", "sent2"], quotes="csv", encoding="utf-8")
+        for name in _FILES
+    ]
     given = pd.concat(files).rename(columns={"sent1": "sentence_1", "sent2": "sentence_2"})
     return given[["frame", "gender", "sentence_1", "sentence_2"]].assign(choice=given["raw_response"].astype(float))
 
@@ -63,7 +66,9 @@ def token_table(sentences: pd.DataFrame) -> pd.DataFrame:
 def _sentences(files: dict[str, Path]) -> pd.DataFrame:
     parts = []
     for name, file in files.items():
-        table = tables.read(file, ["sent", "sentence_type"]).rename(columns={"sent": "text"})
+        table = tables.read(file, ["sent", "sentence_type"], quotes="csv", encoding="utf-8").rename(
+            columns={"sent": "text"}
+        )
         keys = [column for column in ("frame", "pred", "subj", "subject", "gender", "cont") if column in table]
         table = table.assign(
             id=table[keys[0]].str.cat(table[keys[1:]], sep="-"), experiment=name, condition=table["sentence_type"]

@@ -10,9 +10,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pooch
+import requests
+from urllib3 import Retry
 
 from inasmuch.environment import cache_folder, setting, shipped
-from inasmuch.errors import DownloadError, InputError
+from inasmuch.errors import LOG, DownloadError, InputError
 from inasmuch.provenance import Source
 
 _HOST = "https://raw.githubusercontent.com"
@@ -36,6 +38,24 @@ def source(name: str) -> Source:
 
 def fetch(name: str) -> Path:
     """Return the folder that stands for the repository's root, with every file of the set present and verified."""
+    try:
+        return _fetched(name)
+    except DownloadError as error:
+        LOG.error("%s", error)  # a notebook may go on without the set, and its run is then incomplete
+        raise
+
+
+def _download(url: str, file: str, _: object) -> None:
+    """A busy server is asked again, when it says. One that cannot be reached is not."""
+    again = Retry(5, connect=0, read=1, status_forcelist=[429, 500, 502, 503, 504], backoff_factor=0.5)
+    with requests.Session() as session:
+        session.mount(url, requests.adapters.HTTPAdapter(max_retries=again))
+        response = session.get(url, timeout=_TIMEOUT)
+    response.raise_for_status()
+    Path(file).write_bytes(response.content)
+
+
+def _fetched(name: str) -> Path:
     entry = _entry(name)
     registry = dict(line.rsplit(maxsplit=1) for line in entry["checksums"].splitlines())
     if mirror := setting("mirror"):
@@ -53,7 +73,7 @@ def fetch(name: str) -> Path:
     pooch.get_logger().setLevel("WARNING")
     for path in registry:
         try:
-            store.fetch(path, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT))
+            store.fetch(path, downloader=_download)
         except ValueError as error:
             raise DownloadError(
                 f"{name}: {path} arrived damaged (wrong checksum) and was not kept. Try again."

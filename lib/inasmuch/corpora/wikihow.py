@@ -22,7 +22,7 @@ def load(limit: int = 0, record: Record = None) -> pd.DataFrame:
     rows = []
     for split in ("dev", "test"):
         columns = ["Input.ID", "Input.Title", "Input.ContextBefore", "Input.Sent", "label_aggregated"]
-        table = tables.read(folder / f"{split}_crowdsourced_annotations.csv", columns)
+        table = tables.read(folder / f"{split}_crowdsourced_annotations.csv", columns, quotes="csv", encoding="utf-8")
         for name, title, before, sentence, label in table[columns].itertuples(index=False):
             option = _plain(sentence.partition("<u>")[2].partition("</u>")[0]).lower()
             context = f"How to {_plain(title)}\n{_plain(before)}".strip()

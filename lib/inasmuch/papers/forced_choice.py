@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inasmuch import stats
+from inasmuch import prose, stats
 from inasmuch.contrasts import CONTEXT
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, delivered
@@ -28,7 +28,8 @@ def trials(study: FactorialStudy, sentences: pd.DataFrame) -> pd.DataFrame:
     for prediction in (prediction for prediction in study.predictions if prediction.pair):
         rows = prediction.rows(sentences, prediction.pair)
         if CONTEXT in rows:
-            rows = rows.assign(text=(rows[CONTEXT] + study.language.space + rows["text"]).str.strip())
+            pieces = rows[[CONTEXT, "text"]].to_numpy()
+            rows = rows.assign(text=["".join(prose.spaced(each, study.language.separator)) for each in pieces])
         good, bad = (rows[rows["condition"] == condition] for condition in prediction.pair)
         pairs = good[["id", "frame"]].assign(good=good["text"], bad=good["id"].map(bad.set_index("id")["text"]))
         parts.append(_both_orders(pairs, prediction.figure, prediction.name))

@@ -21,6 +21,14 @@ PROMPT = (
     "Below are two short English texts. Decide which one a native speaker would find more acceptable.\n\n"
     "1: {sentence_1}\n2: {sentence_2}\n\nReply with the number 1 or 2 and nothing else."
 )
+_CHOOSING = set(
+    re.findall(
+        r"\w+",
+        "a the my i d s it one is would will be sounds seems find think say choose pick prefer go with answer choice "
+        "final sentence text option number more most much better best clearly acceptable natural correct right "
+        "grammatical grammatically fluent native speaker english to for",
+    )
+)
 _EMPTY = b"\0"  # a whole reply with no text. One cached as b"" may have been cut off, and is asked for again.
 _DEFAULT = "the model's default"
 
@@ -44,18 +52,19 @@ def ask_local(trials: pd.DataFrame, scorer: Any, prompt: str = PROMPT) -> pd.Dat
 
 
 def parse(reply: str) -> float:
-    """1 or 2 if the reply names that number and no other, with no negation; otherwise missing.
+    """1 or 2 if the reply names that number and no other, in a sentence that only chooses it; otherwise missing.
 
     A reasoning model's `<think>` block is passed over. If the block never ends, there is no answer.
     """
-    reply = reply.rpartition("</think>")[2].partition("<think>")[0]
-    numbers = set(re.findall(r"\d+(?:\.\d+)?", reply))
-    negated = re.search(r"\b(not|neither|less|unacceptable|worse)\b|n['’]t\b", reply, re.IGNORECASE)
-    return float(numbers.pop()) if numbers in ({"1"}, {"2"}) and not negated else np.nan
+    reply = reply.rpartition("</think>")[2].partition("<think>")[0].lower()
+    if (numbers := set(re.findall(r"\d+(?:\.\d+)?", reply))) not in ({"1"}, {"2"}):
+        return np.nan
+    naming = [clause for clause in re.split(r"[.!\n]|\bbecause\b", reply) if re.search(r"\d", clause)]
+    return float(numbers.pop()) if set(re.findall(r"[^\W\d_]+", " ".join(naming))) <= _CHOOSING else np.nan
 
 
 class Endpoint:
-    """A chat model behind an OpenAI-compatible URL. The key is read from OPENAI_API_KEY.
+    """A chat model behind an OpenAI-compatible URL. The key is INASMUCH_API_KEY, or OPENAI_API_KEY for OpenAI.
 
     It is asked at temperature 0 or, if it refuses that, at its own default, and `provenance` says which. Replies are
     cached by URL, model and prompt, unless they are cut off. The client retries after rate limits and errors.
@@ -110,6 +119,7 @@ class Endpoint:
                 self._cache.put([(self._refusal, b"yes")])
                 return self._reply(text)
             raise ModelError(
-                f"{self._url} gave no reply for {self.name}: {served.without_key(error)}\nCheck the URL, the model's "
-                "name, OPENAI_API_KEY and your quota. Replies so far are cached, so a new run goes on from here."
+                f"{self._url} gave no reply for {self.name}: {served.without_key(error, self._url)}\nCheck the URL, "
+                "the model's name, your quota and INASMUCH_API_KEY (for OpenAI, OPENAI_API_KEY). Replies so far are "
+                "cached, so a new run goes on from here."
             ) from None

@@ -1,7 +1,7 @@
 """Heat maps."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -89,14 +89,15 @@ def choice_maps(table: pd.DataFrame, options: Mapping[str, list[str]]) -> Any:
 
 
 @chart
-def token_map(tokens: pd.DataFrame, names: pd.Series, measure: str = "surprisal") -> Any:
-    """A heat map of the `measure` of one text's `tokens`, under each of the items that `names` labels.
+def token_map(tokens: pd.DataFrame, names: pd.Series | Sequence[str], measure: str = "surprisal") -> Any:
+    """A heat map of the `measure` of one text's `tokens`, under each of the items that `names` labels, in order.
 
     The colour is the distance from each token's mean.
 
     >>> tokens = pd.DataFrame({"item": [0, 1], "token": "rain", "surprisal": [4.0, 6.0]})
     >>> figure = token_map(tokens, pd.Series(["after so", "after but"]))
     """
+    names = names if isinstance(names, pd.Series) else pd.Series(list(names), tokens["item"].unique())
     tokens = tokens.assign(place=tokens.groupby("item").cumcount())
     grid = tokens.pivot(index="item", columns="place", values=measure).loc[names.index]
     grid.index = pd.Index(names.tolist())
@@ -109,13 +110,15 @@ def token_map(tokens: pd.DataFrame, names: pd.Series, measure: str = "surprisal"
 
 
 @chart
-def pmi_grid(table: pd.DataFrame, panel: str, features: list[str] | None, labels: list[str]) -> Any:
+def pmi_grid(
+    table: pd.DataFrame, panel: str = "", features: list[str] | None = None, labels: list[str] | None = None
+) -> Any:
     """PMI of features (those given, in that order, or all) with labels, a heat map per value of `panel`.
 
     A pair that never co-occurs has no PMI, and is hatched and marked "never". A feature with no row in `table`, because
     it is absent or too rare, has a dash. A cell's brackets count passages, and * marks a `p_adjusted` below .05.
     """
-    groups = list(table.groupby(panel, sort=False))
+    groups = list(table.groupby(panel, sort=False)) if panel else [("", table)]
     if features:  # the panels share their rows, and stand side by side
         figure, axes = plt.subplots(1, len(groups), figsize=(TEXT, 1.1 + 0.17 * len(features)), squeeze=False)
     else:

@@ -12,10 +12,10 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import pandas as pd
-from IPython import get_ipython
 from IPython.display import HTML, Image, display
 
-from inasmuch.environment import existing, file_name, listed, shipped
+from inasmuch.environment import SETTINGS, adopt, existing, file_name, listed, shipped
+from inasmuch.errors import InputError
 from inasmuch.provenance import Source
 from inasmuch.results import _cells, _methods, rendering, report
 from inasmuch.results.folder import RECORD, Folder
@@ -43,14 +43,16 @@ class Results:
         self.folder = Path(out).expanduser() if out else _default_folder(self._record, parameters)
         if before := _OPEN.get(self.folder.resolve()):
             before.close()
-        named = [existing(part) for v in parameters.values() if isinstance(v, str | Path) for part in listed(str(v))]
+        texts = [v for value in parameters.values() for v in (value if isinstance(value, list | tuple) else [value])]
+        named = [existing(part) for v in texts if isinstance(v, str | Path) for part in listed(str(v))]
         running = self.folder.glob("*.ipynb") if self.folder.resolve() == Path.cwd() else []
         self._folder = Folder(self.folder, notebook, [*filter(None, named), *running])
         self._record.places += [*filter(None, named), self._folder.path]
         _OPEN[self.folder.resolve()] = self._folder
         self._waiting, self._finished = self._folder.finished, False
         self._shown: dict[str, str] = {}  # the body of the report
-        self._watch = self._watching(getattr(get_ipython(), "user_ns", {}), any_cell=False)
+        self._data: dict[str, dict[str, bytes]] = {}  # the CSV of each name, by the method that saved it
+        self._watch = _cells.Watch(notebook, {}, None)
         if self._waiting:
             _say(f"{self._folder.path} holds a finished run. It stays until the last cell puts this one in its place.")
 
@@ -58,13 +60,20 @@ class Results:
     def for_notebook(cls, notebook: str, namespace: dict[str, Any], unused: Collection[str] = ()) -> "Results":
         """The run of the `notebook`, with the values of its parameters cell, which `namespace` holds.
 
-        Parameters that play no part in this run can be named in `unused`, and are not recorded. From here on, a cell
-        cannot save numbers that were computed before this call, as when `model` is changed and some cells are skipped.
+        Parameters that play no part in this run can be named in `unused`, and are not recorded. Those named like a
+        flag, such as `encoding` and `dtype`, reach the reader and the scorer. If the notebook has run before, what it
+        computed then is deleted, so that no cell can save it under this run's caption.
 
         >>> results = Results.for_notebook("my_study", globals())
         """
-        results = cls(notebook, **{n: v for n, v in _cells.parameters(namespace).items() if n not in unused})
-        results._watch = results._watching(namespace, any_cell=True)
+        parameters, before = _cells.parameters(namespace), namespace.get("results")
+        watch = _cells.Watch(notebook, namespace, before._watch if isinstance(before, Results) else None)
+        adopt(parameters)
+        unused = [*unused, *(name for name in SETTINGS if parameters.get(name) in ("", False) and name != "context")]
+        results = cls(notebook, **{name: value for name, value in parameters.items() if name not in unused})
+        results._watch = watch
+        if watch.cleared:
+            _say("The last run's variables are cleared, so run each of the cells below again.")
         return results
 
     @property
@@ -83,7 +92,7 @@ class Results:
         for thing in used:
             source = getattr(thing, "source", thing)
             if not isinstance(source, Source):
-                self._record.add_model(thing.provenance, in_captions)
+                self._record.add_model(thing if isinstance(thing, dict) else thing.provenance, in_captions)
             elif self._record.add_source(source, in_captions) and (path := existing(source.name)):
                 self._folder.spare(path)
                 ours = ", which ships with inasmuch (`inasmuch init` makes a copy to edit)"
@@ -121,17 +130,17 @@ class Results:
         *,
         scored: bool = True,
     ) -> None:
-        """Save the `table` as CSV and LaTeX under its `name`, without the index, and show its first `rows`.
+        """Save the `table` as CSV and LaTeX under its `name`, with any row labels, and show its first `rows`.
 
         The `caption` gains the data's credit and, if the table holds anything that they `scored`, the models' names. A
         `private` table is not copied to `figures/`.
 
         >>> results.table("means", table, "Mean surprisal, in nats.")
         """
-        caption = self._record.credited(caption, scored)
+        table, caption = self._flat(table), self._record.credited(caption, scored)
         shown = rendering.page(table, caption, rows)
         latex = rendering.latex(table, caption, self._record.label(file_name(name)))
-        self._save(name, {"csv": rendering.csv(table), "tex": latex}, private, shown)
+        self._save(name, self._csv(name, "table", rendering.csv(table)) | {"tex": latex}, private, shown)
         display(HTML(shown))
 
     def items(self, name: str, table: pd.DataFrame) -> None:
@@ -139,8 +148,9 @@ class Results:
 
         >>> results.items("scores", table)
         """
+        table = self._flat(table)
         shown = rendering.page(table, f"{name}.csv", 4)
-        self._save(name, {"csv": rendering.csv(table, None)}, True, shown)
+        self._save(name, self._csv(name, "items", rendering.csv(table, None)), True, shown)
         display(HTML(shown))
 
     def text(self, name: str, suffix: str, text: str) -> None:
@@ -155,8 +165,9 @@ class Results:
 
         >>> results.sheet("to_label", table)
         """
-        shown = rendering.page(table, f"{name}.xlsx", 4)
-        self._save(name, rendering.sheets(table), True, shown)
+        table = self._flat(table)
+        shown, files = rendering.page(table, f"{name}.xlsx", 4), rendering.sheets(table)
+        self._save(name, files | self._csv(name, "sheet", files["csv"]), True, shown)
         display(HTML(shown))
 
     def figure(
@@ -164,12 +175,14 @@ class Results:
     ) -> None:
         """Save the `figure` as it is drawn, under its `name`: a PNG with the `caption`, a PDF and a LaTeX float.
 
-        `table` is the data behind it, and is saved too. `private` and `scored` are as for a table.
+        It may be an Axes or a seaborn grid. `table` is its data, and is saved too.
+        `private` and `scored` are as for a table.
 
         >>> results.figure("accuracy", plots.points(table, "system"), table, "Accuracy, with 95% intervals.")
         """
         stem, credited = file_name(name), self._record.credited(caption, scored)
-        files = {"csv": rendering.csv(table)} | rendering.pictures(figure, stem, credited, self._record.label(stem))
+        files = self._csv(name, "figure", rendering.csv(self._flat(table)))
+        files |= rendering.pictures(figure.figure, stem, credited, self._record.label(stem))
         self._save(name, files, private, report.picture("image/png", base64.b64encode(files["png"]).decode(), caption))
         display(Image(files["png"], alt=caption))
 
@@ -214,23 +227,52 @@ class Results:
         self._save("headline", {"csv": rendering.csv(rows)}, False, "")
         display(HTML(report.result(self._record.as_dict())))
 
-    def finish(self) -> None:
+    def finish(self, replace: bool = False) -> None:
         """Write `methods.md`, `references.bib`, `report.html` and last `provenance.json`, which completes the run.
+
+        If cells were skipped, a fuller run in the folder stays, unless you ask to `replace` it.
 
         >>> results.finish()
         """
         self._watch.check()
+        if self._waiting and not (replace or self._finished):
+            self._check_whole()
+        self._record.cells = self._record.cells or self._watch.finished()
         name = self._seal()
         display(HTML(self._provenance()))
-        link = report.whereabouts(self._folder.path, os.path.relpath(self._folder.path / name))
+        try:
+            link = report.whereabouts(self._folder.path, os.path.relpath(self._folder.path / name))
+        except ValueError:  # on Windows, the folder is on another drive
+            link = report.whereabouts(self._folder.path, str(self._folder.path / name))
         display(_Line(link, f"The results are in {self._folder.path}. Open {name} there."))
 
-    def _watching(self, namespace: dict[str, Any], any_cell: bool) -> _cells.Watch:
-        """A program may open several runs on the same data. A run replaces another only as a notebook's set-up."""
-        cells, before = _cells.history(namespace), namespace.get("results")
-        earlier = before._watch if isinstance(before, Results) else None
-        rerun = earlier and earlier.number < len(cells) - 1 and (any_cell or earlier.source == cells[-1])
-        return _cells.Watch(namespace, earlier if rerun else None)
+    def _check_whole(self) -> None:
+        earlier = json.loads((self._folder.path / RECORD).read_text("utf-8"))
+        lost = [name for name in earlier["files"] if name.endswith(".csv") and name not in self._record.files]
+        if lost and self._watch.is_partial(earlier.get("cells", 0)):
+            raise InputError(
+                f"Some cells were skipped, so the finished run in {self._folder.path} stays. {_cells.AGAIN} If you "
+                "have removed cells, call results.finish(replace=True)."
+            )
+
+    def _flat(self, table: Any) -> pd.DataFrame:
+        """A table or a Series, with its row labels as columns. Row numbers that have no name are no labels."""
+        self._watch.check(table)
+        table = table.to_frame(table.name or "value") if isinstance(table, pd.Series) else table
+        if isinstance(table.columns, pd.MultiIndex):
+            table = table.set_axis([" ".join(map(str, names)).strip() for names in table.columns], axis=1)
+        numbered = table.index.names == [None] and (pd.api.types.is_integer_dtype(table.index) or table.empty)
+        return table.reset_index(drop=numbered or all(name in table for name in table.index.names))
+
+    def _csv(self, name: str, kind: str, data: bytes) -> dict[str, bytes]:
+        """A table and a figure may share a name. If their data differ, the figure's is `NAME.figure.csv`."""
+        saved = self._data.setdefault(file_name(name), {})
+        if kind != "figure" and (other := set(saved) - {kind, "figure"}):
+            raise InputError(f"results.{other.pop()} has already saved {name!r}. Give this another name.")
+        saved[kind] = data
+        own = next((saved[each] for each in saved if each != "figure"), data)
+        apart = saved.get("figure", own) != own or f"{file_name(name)}.figure.csv" in self._record.files
+        return {"csv": own} | ({"figure.csv": saved["figure"]} if apart else {})
 
     def _save(self, name: str, files: dict[str, bytes], private: bool, shown: str) -> None:
         self._watch.check()
@@ -284,7 +326,7 @@ def _say(text: str) -> None:
 
 def _default_folder(record: Record, parameters: dict[str, Any]) -> Path:
     """A folder named after the parameters. If a run with other ones has it, the next with a number after its name."""
-    named = [parameters.get(name) for name in _NAMING]
+    named = ["+".join(map(str, v)) if isinstance(v, list | tuple) else v for v in map(parameters.get, _NAMING)]
     parts = [file_name(str(value).replace("/", "--")) for value in named if isinstance(value, str | Path) and value]
     parts += [f"limit-{parameters['limit']}"] if parameters.get("limit") else []
     first = Path("build", record.notebook, *parts)

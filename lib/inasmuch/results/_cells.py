@@ -1,109 +1,107 @@
-"""What a notebook's cells have done so far, read from IPython's history. Nothing here changes the notebook.
+"""Keep a notebook from saving old numbers under a new run's caption.
 
-Cells can be run in any order, so a variable may hold numbers from before `model` or the items were changed. Saved under
-the new run's caption, they would be wrong and look right.
+Cells can be run in any order, so a variable may hold numbers from before `model` or the items were changed. Running the
+set-up cell again therefore deletes what the notebook computed before. A cell that needs it then fails.
 """
 
 import ast
+import json
+import re
+import symtable
+from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from inasmuch.errors import InputError, some
+from inasmuch.environment import shipped
+from inasmuch.errors import InputError
 
-_PLAIN = (str, int, float, Path)
-_AGAIN = "Run the notebook from the top (Run → Restart Kernel and Run All Cells). Scores so far are cached."
+_PLAIN = (str, int, float, Path, list, tuple)
+AGAIN = "Run the notebook from the top (Run → Run All Cells). Scores so far are cached."
 
 
 def parameters(namespace: dict[str, Any]) -> dict[str, Any]:
     """The values that the `parameters` cell set. Outside a notebook, every public variable with a plain value."""
-    names = _declared(namespace) or [name for name in namespace if not name.startswith("_")]
-    return {name: namespace[name] for name in names if isinstance(namespace.get(name), _PLAIN)}
+    declared = [name for cell in _history(namespace)[:-1] if _declares(cell) for name in _assigned(cell)]
+    names = declared or [name for name in namespace if not name.startswith("_")]
+    return {name: namespace[name] for name in names if _is_plain(namespace.get(name))}
 
 
-def history(namespace: dict[str, Any]) -> list[str]:
+class Watch:
+    """Follows a notebook from its set-up cell. `earlier` is the watch of the run that this one replaces."""
+
+    def __init__(self, notebook: str, namespace: dict[str, Any], earlier: "Watch | None") -> None:
+        cells = _history(namespace)
+        self._namespace, self._start, self._cells = namespace, len(cells) - 1, _from_set_up(notebook)
+        self._parameters = {n: repr(v) for n, v in parameters(namespace).items()} if any(map(_declares, cells)) else {}
+        self.cleared = self._clear(earlier, cells) if earlier and earlier._start < self._start else []
+        self._before, self._at_finish = set(namespace), set[str]()
+        self._left = [value for name, value in namespace.items() if earlier and name not in earlier._before]
+
+    def _clear(self, earlier: "Watch", cells: list[str]) -> list[str]:
+        """The variables of a shipped notebook are known. Another's are those that it made before it finished."""
+        known = {name for cell in self._cells for name in _assigned(cell)}
+        made = known or (earlier._at_finish or set(self._namespace)) - earlier._before
+        tops = [n for n in range(earlier._start + 1, self._start) if _declares(cells[n])]
+        lead = [*cells[max(tops, default=self._start) : -1], cells[-1].partition("for_notebook")[0]]
+        fresh = {*re.findall(r"\w+", " ".join(lead)), *self._parameters, "results"}
+        names = [name for name in self._namespace if name in made - fresh and not name.startswith("_")]
+        for name in names:
+            del self._namespace[name]
+        return names
+
+    def check(self, saved: object = None) -> None:
+        """Refuse to go on if a parameter has changed, or to save a table of the user's that an earlier run gave."""
+        now = {name: self._namespace.get(name) for name in self._parameters}
+        if changed := [
+            name for name, value in now.items() if _is_plain(value) and repr(value) != self._parameters[name]
+        ]:
+            raise InputError(
+                f"The parameter `{changed[0]}` has changed since the set-up cell was run. If a cell of yours uses that "
+                f"name for something else, rename it there. {AGAIN}"
+            )
+        if saved is not None and any(saved is value for value in self._left):
+            raise InputError(
+                f"This table is from before the set-up cell was last run, so it may be another run's. {AGAIN}"
+            )
+
+    def finished(self) -> int:
+        """How many different cells have run since the set-up. The variables made after this are the user's."""
+        self._at_finish = self._at_finish or set(self._namespace)
+        return len(set(_history(self._namespace)[self._start :]))
+
+    def is_partial(self, cells_before: int) -> bool:
+        """Whether fewer cells have run than the notebook has, or than ran for the results that the folder holds."""
+        count = len(set(_history(self._namespace)[self._start :]))
+        return 0 < count < min(filter(None, [len(self._cells), cells_before]), default=3)
+
+
+def _history(namespace: dict[str, Any]) -> list[str]:
     """The source of each cell run so far. The last is the one running now."""
     return list(namespace.get("_ih", []))
 
 
-class Watch:
-    """Follows the cells from the one that opens a run. `earlier` is the watch of the run that this one replaces."""
-
-    def __init__(self, namespace: dict[str, Any], earlier: "Watch | None") -> None:
-        cells = history(namespace)
-        self._namespace, self.number, self.source = namespace, len(cells) - 1, "".join(cells[-1:])
-        self._parameters = parameters(namespace) if _declared(namespace) else {}
-        self._inputs: set[str] = (earlier._inputs if earlier else set(namespace)) | set(self._parameters)
-        self._left = {
-            name: value
-            for name, value in namespace.items()
-            if not (name in self._inputs or name.startswith("_") or callable(value) or isinstance(value, ModuleType))
-        }
-        self._stale = set(self._left)
-
-    def check(self) -> None:
-        """Refuse to go on if the running cell uses what an earlier run computed, or if a parameter has changed."""
-        now = self._namespace
-        if changed := [n for n, v in self._parameters.items() if not isinstance(now.get(n), _PLAIN) or now[n] != v]:
-            raise InputError(f"`{changed[0]}` has changed since the set-up cell was run. {_AGAIN}")
-        # Equal small values are one object, so only the others show whether a cell got as far as replacing them.
-        self._left = {n: v for n, v in self._left.items() if now.get(n) is v and not isinstance(v, (*_PLAIN, tuple))}
-        stale, used = set(self._stale), set[str]()
-        cells = history(now)[self.number :] if stale else []
-        for number, cell in enumerate(cells, 1):
-            used = set()
-            for statement in _statements(cell):
-                read, written = _names(statement)
-                used |= read & stale
-                stale = stale | written if read & stale else stale - written
-                if number < len(cells) and isinstance(statement, ast.Assign | ast.For):
-                    stale |= {name for name in written if self._left.get(name) is not None}
-        if used:
-            raise InputError(
-                f"This cell uses {some(f'`{name}`' for name in sorted(used))} from before the set-up cell was last "
-                f"run, so its numbers may be another model's or other items'. {_AGAIN}"
-            )
+def _is_plain(value: object) -> bool:
+    return all(map(_is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, _PLAIN)
 
 
-def _statements(cell: str) -> list[ast.stmt]:
-    try:
-        return [node for node in ast.parse(cell).body if not isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    except (SyntaxError, ValueError):  # then it did not run either
-        return []
+def _from_set_up(notebook: str) -> list[str]:
+    """The code cells of the shipped notebook of this name, if there is one, from its set-up on."""
+    with suppress(OSError):
+        cells = json.loads(shipped("notebooks", f"{notebook}.ipynb").read_text("utf-8"))["cells"]
+        code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        return code[next(number for number, cell in enumerate(code) if "for_notebook" in cell) :]
+    return []
 
 
-def _names(statement: ast.stmt) -> tuple[set[str], set[str]]:
-    """The variables that a statement takes from earlier ones, and those that it sets."""
-    read, written, local = set[str](), set[str](), set[str]()
-    for node in ast.walk(statement):
-        if isinstance(node, ast.Name):
-            (read if isinstance(node.ctx, ast.Load) else written).add(node.id)
-        elif isinstance(node, ast.alias):
-            written.add(node.asname or node.name)
-        elif isinstance(node, ast.arg):
-            local.add(node.arg)
-        elif isinstance(node, ast.comprehension):
-            local |= {part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)}
-    simple = isinstance(statement, ast.Assign)
-    return read - local - (set() if simple else written), written - local
+def _assigned(cell: str) -> list[str]:
+    return [name.get_name() for name in symtable.symtable(cell, "", "exec").get_symbols() if name.is_assigned()]
 
 
-def _declared(namespace: dict[str, Any]) -> list[str]:
-    """The names set in a cell of assignments that sets `out`, and in the one that papermill adds."""
-    names: list[str] = []
-    for cell in history(namespace)[:-1]:
-        statements = _statements(cell)
-        targets = [
-            target.id
-            for node in statements
-            if isinstance(node, ast.Assign | ast.AnnAssign)
-            for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
-            if isinstance(target, ast.Name)
-        ]
-        if cell.startswith("# Parameters") or ("out" in targets and not any(map(_acts, statements))):
-            names += targets
-    return list(dict.fromkeys(names))
-
-
-def _acts(statement: ast.stmt) -> bool:
-    return not isinstance(statement, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom)
+def _declares(cell: str) -> bool:
+    """Whether this is a cell of assignments that sets `out`, or the one that papermill adds."""
+    with suppress(SyntaxError, ValueError):
+        plain = all(
+            isinstance(n, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom) for n in ast.parse(cell).body
+        )
+        return plain and (cell.startswith("# Parameters") or "out" in _assigned(cell))
+    return False

@@ -60,12 +60,13 @@ class Folder:
             if path.parent == self.path.resolve():
                 self._earlier.pop(path.name, None)
 
-    def put(self, name: str, data: bytes) -> None:
+    def put(self, name: str, data: bytes | Iterable[bytes]) -> None:
         """Stage a file, or refuse at once if it could not be delivered."""
         if not self.close.alive:
             self._resume()
         self._target(name)
-        (self.staging / name).write_bytes(data)
+        with (self.staging / name).open("wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
 
     def deliver(self) -> None:
         """Move the staged files in, in place of an earlier run's. The folder is then unfinished."""

@@ -24,6 +24,8 @@ _PACKAGES = (
 class Record:
     def __init__(self, notebook: str, parameters: dict[str, Any]) -> None:
         self.notebook, self.parameters = notebook, {name: portable(value) for name, value in parameters.items()}
+        self._given = {name: re.sub(r"\S*/(?=[^/\s]+/[^/\s]+(?!\S))", "", str(v)) for name, v in parameters.items()}
+        self.cells = 0  # how many were run
         self.sources: list[Source] = []
         self.models: list[dict[str, Any]] = []
         self.notes: list[str] = []
@@ -50,7 +52,7 @@ class Record:
     def add_model(self, entry: dict[str, Any], in_captions: bool) -> None:
         if entry not in self.models:
             self.models.append(entry)
-            self._credits["models"] |= {entry.get("model") or entry["credit"]: None} if in_captions else {}
+            self._credits["models"] |= {model_name(entry): None} if in_captions else {}
 
     @property
     def model_written(self) -> bool:
@@ -79,7 +81,7 @@ class Record:
 
     def label(self, name: str) -> str:
         """A LaTeX label that tells this result from other runs'. A sample has the label of its full run."""
-        given = sorted((key, str(value)) for key, value in self.parameters.items() if key != "limit")
+        given = sorted((key, value) for key, value in self._given.items() if key != "limit")
         run = hashlib.sha256(ascii(given).encode()).hexdigest()[:6]
         return re.sub(r"[^\w.:-]", lambda other: f"{ord(other[0]):x}", f"{self.notebook}:{name}:{run}", flags=re.ASCII)
 
@@ -101,6 +103,8 @@ class Record:
             "models": self.models,
             "methods": {"stated": self.stated},
             **({"headline": self.headline} if self.headline else {}),
+            **({"cells": self.cells} if self.cells else {}),
+            **({"incomplete": True} if any(entry.levelname == "ERROR" for entry in self._heard.buffer) else {}),
             "notes": self.notes,
             "warnings": list(dict.fromkeys(self.pathless(entry.getMessage()) for entry in self._heard.buffer)),
             "files": self.files,
@@ -108,10 +112,16 @@ class Record:
         }
 
 
+def model_name(entry: dict[str, Any]) -> str:
+    """Folders of models may share a name, so each has the start of its checksum."""
+    checksum = str(entry.get("revision")).partition("sha256:")[2][:8]
+    return str(entry.get("model") or entry["credit"]) + (checksum and f" (SHA-256 {checksum})")
+
+
 def portable(value: Any) -> Any:
     """A parameter without folders, which say more about the machine than the run, or an address's password and key."""
     if not isinstance(value, str | Path):
-        return value
+        return list(map(portable, value)) if isinstance(value, list | tuple) else value
     if address := re.fullmatch(r"(https?://)(?:[^/]*@)?([^?#]*).*", str(value)):
         return address[1] + address[2]
     parts = listed(str(value))

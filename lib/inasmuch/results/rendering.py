@@ -1,5 +1,6 @@
 """A table or a figure as the bytes of a file, or as HTML. In every format, the user's text stays text."""
 
+import codecs
 import html
 import io
 import re
@@ -8,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from inasmuch.results import _latex
+from inasmuch.tables import formats
 
 _INTERVALS = {"ci": "95% CI", "balanced": "its 95% CI"}
 
 
 def csv(table: pd.DataFrame, float_format: str | None = "%.6g") -> bytes:
-    return str(table.to_csv(index=False, float_format=float_format, lineterminator="\n")).encode()
+    return formats.to_csv(table, float_format)
 
 
 def latex(table: pd.DataFrame, caption: str, label: str) -> bytes:
@@ -39,8 +41,7 @@ def sheets(table: pd.DataFrame) -> dict[str, bytes]:
             for cell in row:
                 if isinstance(cell.value, str):
                     cell.data_type = "s"
-    guarded = table.map(_guarded).rename(columns=_guarded)
-    return {"xlsx": book.getvalue(), "csv": guarded.to_csv(index=False).encode("utf-8-sig")}
+    return {"xlsx": book.getvalue(), "csv": codecs.BOM_UTF8 + formats.to_csv(table)}
 
 
 def pictures(figure: Any, name: str, caption: str, label: str) -> dict[str, bytes]:
@@ -76,7 +77,3 @@ def _number(value: float) -> str:
     if abs(value) < 1e-12:  # rounding error
         return "0.000"
     return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:#.2g}"
-
-
-def _guarded(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

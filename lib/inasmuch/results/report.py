@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from inasmuch.results.folder import Folder
+from inasmuch.results.record import model_name
 
 DATA = ("study", "corpus", "stimuli", "scores", "ratings", "items")  # the parameters that name a run's data
 _OURS = " <em>The items are model-written, so this shows the method and is no evidence about the language.</em>"
@@ -32,7 +33,7 @@ def title(record: dict[str, Any]) -> str:
     if len(given) > 1 and record["notebook"].startswith(given.get("study", "/")):
         del given["study"]
     data = ", ".join(f"{value} {name}" if value in ("released", "bundled") else value for name, value in given.items())
-    models = ", ".join(dict.fromkeys(m["model"] for m in record.get("models", []) if m.get("model")))
+    models = ", ".join(dict.fromkeys(model_name(m) for m in record.get("models", []) if m.get("model")))
     name = record["notebook"].replace("_", " ")
     sample = f" (a sample, limit {parameters['limit']})" if parameters.get("limit") else ""
     return name[:1].upper() + name[1:] + (data and f" on {data}") + (models and f", with {models}") + sample

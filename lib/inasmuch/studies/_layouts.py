@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from inasmuch import prose, tables
 from inasmuch.contrasts import BY_PARTICIPANT, OURS
 from inasmuch.corpora import downloads, lieder
+from inasmuch.environment import setting
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Source
 from inasmuch.studies._design import BAR, FIELD, ONLY, crossed
 from inasmuch.studies.definition import FactorialStudy
 from inasmuch.tables import Table
-from inasmuch.tables.checks import MAX_ITEM, Problems, numbers
+from inasmuch.tables.checks import MAX_ITEM, Problems, ratings
 from inasmuch.tables.columns import set_aside
 
 MAX_SENTENCES = 1_000_000  # that templates may make
@@ -57,7 +59,10 @@ def _table(study: FactorialStudy, items: Table) -> Sheet:
         always.append(study.context)
     layouts = [list(dict.fromkeys([*columns, *always])) for columns in shapes.values()]
     optional = ["id", "item", "frame", "participant", _rating(study)]
-    raw = _identified(study, tables.read(items, *layouts, optional=optional, record=sources.append))
+    if setting("context") or (setting("text") and study.columns != ["text"]):
+        raise InputError("--text and --context do not fit this study. Name its columns in the study file's `columns`.")
+    options: dict[str, Any] = {"numeric": [_rating(study)], "labels": [*study.factors, *study.between, study.item]}
+    raw = _identified(study, tables.read(items, *layouts, optional=optional, record=sources.append, **options))
     shape = _shape(study, raw, shapes)
     used = shapes[shape] if shape in ("wide", "frames") else study.columns
     if "id" not in raw and "item" not in used:
@@ -128,7 +133,7 @@ def _long(study: FactorialStudy, problems: Problems, keys: list[str], by_factor:
         problems.table = _averaged(problems, [*sentence, *_experiment(study)], _rating(study))
     rows = problems.table
     problems.filled(*keys, *(study.factors if by_factor else ["condition"]))
-    problems.prose(*study.columns)
+    problems.prose(*study.columns, optional=study.columns if study.columns[1:] else ())
     problems.error(rows.index[(rows[study.columns] == "").all(axis=1)], "the sentence is empty. Fill it in.")
     cells = rows[study.columns].to_numpy().tolist()
     kept = [*keys, "experiment", "text"] if study.columns == ["text"] else [*keys, "experiment"]
@@ -154,7 +159,7 @@ def _averaged(problems: Problems, sentence: list[str], rating: str) -> pd.DataFr
     rows = problems.table
     problems.filled("participant")
     groups = rows.groupby(list(dict.fromkeys(sentence)), sort=False).ngroup()
-    values = numbers(rows, rating, problems.source.name)
+    values = ratings(rows, rating, problems.source.name).groupby(level=0, sort=False).mean()
     varying = [name for name, most in rows.groupby(groups).nunique().max().items() if most > 1 and name != rating]
     if lost := [name for name in varying if name != "participant"]:
         warn(f"{problems.source.name}: columns that differ between a sentence's rows are not kept: {some(lost, 20)}.")

@@ -22,6 +22,7 @@ from inasmuch.tables.columns import set_aside
 
 SUFFIXES = (".json", ".jsonl", ".zip")
 _PAIR = {"sentence_good": "good", "sentence_bad": "bad"}
+_PAIR_NAMES = [list(_PAIR), ["good_sentence", "bad_sentence"], ["good", "bad"]]
 _FAULTS = {"string_type": "must be text.", "list_type": "must be a list.", "too_short": "is empty."}
 _FAULTS |= dict.fromkeys(["dict_type", "model_type"], "must be an object in {braces}.")
 
@@ -129,8 +130,10 @@ def _archive(data: bytes) -> pd.DataFrame:
 
 
 def _blimp(path: Path, pairs: tables.Table, source: Source) -> FactorialStudy:
-    rows = tables.read(pairs, list(_PAIR), optional=["UID", "pairID"])
-    paradigms = rows["UID"].replace("", path.stem) if "UID" in rows else pd.Series(path.stem, rows.index)
+    remedy = "Rename the keys of the two sentences to these."
+    rows = tables.read(pairs, *_PAIR_NAMES, optional=["UID", "pairID"], remedy=remedy)
+    rows = rows.rename(columns=dict(zip(next(n for n in _PAIR_NAMES if set(n) <= set(rows)), _PAIR, strict=True)))
+    paradigms = rows["UID"].str.strip().replace("", path.stem) if "UID" in rows else pd.Series(path.stem, rows.index)
     ids = rows.get("pairID", rows.get("id", (paradigms.groupby(paradigms).cumcount() + 1).astype(str)))
     several = paradigms.nunique() > 1
     theirs = set_aside(rows.drop(columns=list(_PAIR)), OURS)

@@ -171,6 +171,7 @@ class FactorialStudy(Study):
     context: str | None = None  # what is read and not scored: a column, or the first of `columns`. None looks for one.
     patterns: dict[str, Text] = Field({}, alias="regions")
     region_of_interest: Texts = []
+    empty_regions: bool = False  # whether a few items may leave out a region that the others fill
     entries: list[PredictionEntry] = Field([], alias="predictions")
     templates: Annotated[
         dict[str, dict[str, Text]],

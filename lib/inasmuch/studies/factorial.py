@@ -11,12 +11,12 @@ import regex
 
 from inasmuch import prose
 from inasmuch.contrasts import CONTEXT, OURS, Prediction, selected_column
-from inasmuch.errors import InputError, some, warn
+from inasmuch.errors import InputError, some
 from inasmuch.provenance import Record, delivered
 from inasmuch.studies import _layouts
 from inasmuch.studies._design import crossed
 from inasmuch.studies.definition import FactorialStudy
-from inasmuch.tables import Table
+from inasmuch.tables import Table, shown
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.columns import sample
 
@@ -37,10 +37,12 @@ def load(study: FactorialStudy, items: Table = "bundled", limit: int = 0, record
     sheet = _layouts.read(study, study.items_file(items))
     table = sheet.table
     if column := _context_column(study, table):
-        table = table.assign(**{CONTEXT: table[column]})
+        table = table.assign(**{CONTEXT: shown.text(table[column], sheet.problems.source.name, optional=True)})
     sentences = _assemble(study, table, sheet.cells)
     _check_between(study, sentences, sheet.problems)
     _check_items(study, sentences, sheet.problems)
+    if not study._suite and not study.empty_regions:
+        _check_empty(study, sentences, sheet.problems)
     for prediction in study.predictions:
         _check_regions(study, prediction, _selected(study, prediction, sentences, sheet.problems), sheet.problems)
     for region in study.region_of_interest:
@@ -82,7 +84,7 @@ def _joined(study: FactorialStudy, cells: Sequence[str]) -> tuple[str, dict[str,
     if study._suite:  # SyntaxGym puts a space before every region
         pieces = [f" {part}" if part and any(parts[:number]) else part for number, part in enumerate(parts)]
     else:
-        pieces = prose.spaced(parts, study.language.space)
+        pieces = prose.spaced(parts, study.language.separator)
     spans = pairwise(accumulate(map(len, pieces), initial=0))
     return "".join(pieces), dict(zip(study.scored_columns, spans, strict=True))
 
@@ -137,14 +139,13 @@ def first_frames(sentences: pd.DataFrame, limit: int) -> pd.DataFrame:
     return sentences[sentences["frame"].isin(frames)].reset_index(drop=True).rename_axis("item")
 
 
-def score(sentences: pd.DataFrame, scorer: Any, separator: str = " ") -> pd.DataFrame:
-    """The token table of the `sentences` under the `scorer`. A context is read first, with `separator` after it.
+def score(sentences: pd.DataFrame, scorer: Any, separator: str | None = None) -> pd.DataFrame:
+    """The token table of the `sentences` under the `scorer`. A context is read first; `separator` is the scorer's.
 
     >>> tokens = score(load(studies.load("agreement"), limit=1), Scorer("distilbert/distilgpt2"))
     """
     names = "item " + sentences["id"] + ", " + sentences["condition"]
-    tokens = scorer.tokens(sentences.get(CONTEXT, ""), sentences["text"], separator=separator, names=names)
-    return tokens.assign(item=sentences.index[tokens["item"]])
+    return scorer.tokens(sentences.get(CONTEXT, ""), sentences["text"], separator=separator, names=names)
 
 
 def _check_between(study: FactorialStudy, sentences: pd.DataFrame, problems: Problems) -> None:
@@ -194,6 +195,19 @@ def _check_items(study: FactorialStudy, sentences: pd.DataFrame, problems: Probl
             problems.doubt(rows[0], f"item {name} is a duplicate of item {first}; both will count.")
 
 
+def _check_empty(study: FactorialStudy, sentences: pd.DataFrame, problems: Problems) -> None:
+    """A region that nearly all items fill in a condition was left out of the others by a slip."""
+    for region in study.scored_columns if study.columns[1:] else ():
+        empty = sentences["regions"].map(lambda spans, name=region: spans[name][0] == spans[name][1]).astype(bool)
+        groups = empty.groupby([sentences["experiment"].to_numpy(), sentences["condition"].to_numpy()])
+        few = groups.transform("sum") <= (groups.transform("size") / 10).clip(lower=1)
+        problems.error(
+            sentences.index[empty & few & (groups.transform("size") > 2)],
+            f"the region `{region}` is empty, and other items fill it in this condition. Fill it in, or write "
+            "empty_regions = true at the top of the study file.",
+        )
+
+
 def _selected(study: FactorialStudy, p: Prediction, sentences: pd.DataFrame, problems: Problems) -> pd.DataFrame:
     """The rows that a prediction uses, once its `where` is known to lose no item by a slip."""
     where = dict(p.where)
@@ -213,7 +227,7 @@ def _selected(study: FactorialStudy, p: Prediction, sentences: pd.DataFrame, pro
             )
         folded = {value.casefold() for value in values}
         if near := sorted(value for value in found - set(values) if str(value).casefold() in folded):
-            warn(f"{place} leaves out the items whose {name} is {some(map(repr, near))}, since capitals count.")
+            raise InputError(f"{place} would leave out {name} = {near[0]!r}, since capitals count. Spell them alike.")
         kept &= rows[column].isin(values)
     if not kept.any():
         raise InputError(f"{place} selects a combination of {' and '.join(where)} that no item has. Mend `where`.")

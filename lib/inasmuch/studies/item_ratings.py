@@ -8,7 +8,7 @@ import pandas as pd
 
 from inasmuch import contrasts
 from inasmuch.errors import InputError, some
-from inasmuch.tables.checks import numbers
+from inasmuch.tables.checks import ratings
 
 if TYPE_CHECKING:
     from inasmuch.studies.definition import Study
@@ -27,7 +27,9 @@ def column(study: "Study", items: pd.DataFrame) -> pd.Series | None:
                 f"{some(items.columns, 20)}."
             )
         return None
-    rated = numbers(items[[name]].set_axis("of item " + items["id"]), name, "The items").set_axis(items.index)
+    places = "of item " + items["id"] + (", " + items["condition"] if "condition" in items else "")
+    rated = ratings(items[[name]].set_axis(places), name, "The items").groupby(level=0).mean()
+    rated = rated[places].set_axis(items.index)
     return rated.rename("rating") if rated.notna().any() else None
 
 

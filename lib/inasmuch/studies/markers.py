@@ -80,16 +80,14 @@ def _fronted(study: MarkerStudy, passage: pd.Series) -> Iterator[tuple[str, ...]
 
 def score(study: MarkerStudy, variants: pd.DataFrame, scorer: Any) -> pd.DataFrame:
     """The token table of every variant's continuation."""
-    names = "passage " + variants["id"]
-    tokens = scorer.tokens(variants["context"], variants["continuation"], separator=study.language.space, names=names)
-    return tokens.assign(item=variants.index[tokens["item"]])
+    options = {"separator": study.language.separator, "names": "passage " + variants["id"]}
+    return scorer.tokens(variants["context"], variants["continuation"], **options)
 
 
 def score_masked(study: MarkerStudy, variants: pd.DataFrame, mask_scorer: Any) -> pd.DataFrame:
     """The token table of every variant's marker, as the filler of a mask between the two sides."""
     after = (variants["comma"] + study.language.space + variants["continuation"]).str.lstrip()
-    tokens = mask_scorer.tokens(variants["before"], variants["filler"], after, names="passage " + variants["id"])
-    return tokens.assign(item=variants.index[tokens["item"]])
+    return mask_scorer.tokens(variants["before"], variants["filler"], after, names="passage " + variants["id"])
 
 
 def best_joins(variants: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:

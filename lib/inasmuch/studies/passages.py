@@ -114,7 +114,7 @@ def check(raw: pd.DataFrame, study: MarkerStudy, source: Source) -> pd.DataFrame
     else:
         sides = [split(adverbial, language, problems, row, text) for row, text in table["passage"].items()]
         table["lhs"], table["rhs"] = [lhs for lhs, _ in sides], [rhs for _, rhs in sides]
-    problems.prose("lhs", "rhs")
+    problems.prose("lhs", "rhs", as_typed=is_mined(raw))
     problems.unique(["lhs", "rhs"], fatal=False)
     given = table["label"] if "label" in table else pd.Series("", table.index)
     table["label"] = given.map(study.label).astype(object)

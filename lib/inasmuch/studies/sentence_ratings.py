@@ -1,5 +1,7 @@
 """People's ratings of whole sentences, in their usual layouts."""
 
+from typing import Any
+
 import pandas as pd
 
 from inasmuch import tables
@@ -7,7 +9,7 @@ from inasmuch.environment import setting
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Record, Source, delivered
 from inasmuch.studies import _items
-from inasmuch.tables import checks, word_order
+from inasmuch.tables import checks, shown, word_order
 from inasmuch.tables.columns import names, sample
 
 _FEWEST = 4  # sentences, for a correlation with an interval
@@ -37,12 +39,16 @@ def read(
     named, sources = [sentence, *filter(None, [context, participant, item]), *names(surprisal)], list[Source]()
     layouts = dict.fromkeys([(*named, rating), (*named, *raters)])
     numeric = [rating, *raters, *names(surprisal)]
-    raw = tables.read(table, *layouts, optional=["context", "item"], numeric=numeric, record=sources.append)
+    options: dict[str, Any] = {"optional": ["context", "item"], "numeric": numeric, "labels": [participant, item]}
+    remedy = "Set the parameters `sentence` and `rating` to your own columns' names."
+    raw = tables.read(table, *layouts, remedy=remedy, record=sources.append, **options)
     source, raters = sources[0].name, [rating] if rating in raw else raters
-
+    if (blank := raw.index[raw[sentence].str.strip() == ""]).size:
+        warn(f"{source}: {len(blank):,} rows have no sentence, as in practice, and are left out (row {some(blank)}).")
+        raw = raw.drop(blank)
     cells = _cells(raw, raters, participant or word_order.participants(raw), source)
     raw = raw.loc[cells.index.unique()]
-    texts = _texts(raw, sentence, context or "context", sources[0])
+    texts = _texts(raw, sentence, context, sources[0])
     texts["item"], texts["grouping"] = _grouped(texts, raw.drop(columns=[sentence, *raters]), item or "item")
     for column in names(surprisal):
         texts[f"surprisal: {column}"] = checks.surprisals(raw, column, source).groupby(texts["id"]).transform("mean")
@@ -59,7 +65,7 @@ def read(
 
 def _cells(raw: pd.DataFrame, raters: list[str], participant: str, source: str) -> pd.DataFrame:
     """`participant` and `as_rated` for each rating, by its row. With a column per rater, that is the participant."""
-    parts = [_numbers(raw, column, source).to_frame("as_rated").assign(participant=column) for column in raters]
+    parts = [checks.ratings(raw, column, source).to_frame("as_rated").assign(participant=column) for column in raters]
     cells = pd.concat(parts).dropna().sort_index(kind="stable")
     if unrated := raw.index.difference(cells.index).tolist():
         warn(f"{source}, row {some(unrated)}: no rating, so the row is left out.")
@@ -81,28 +87,19 @@ def _grouped(texts: pd.DataFrame, columns: pd.DataFrame, item: str) -> tuple[pd.
     return texts["id"].map(items), how
 
 
-def _texts(raw: pd.DataFrame, sentence: str, context: str, source: Source) -> pd.DataFrame:
-    columns = [sentence, context] if context in raw else [sentence]
-    problems = checks.Problems(raw[columns].drop_duplicates(), source, english=False)
-    problems.filled(sentence)
-    problems.prose(*columns)
-    starred = problems.table[sentence].str.match(r"[*?#%]")
-    problems.doubt(starred.index[starred], "the sentence starts with a judgment mark, which is scored. Remove it.")
-    problems.report()
-    texts = pd.DataFrame({"context": raw[context].str.strip() if context in raw else "", "sentence": raw[sentence]})
-    texts["sentence"] = texts["sentence"].str.strip()
+def _texts(raw: pd.DataFrame, sentence: str, named: str, source: Source) -> pd.DataFrame:
+    context = named or "context"
+    typed = raw[[sentence, context] if context in raw else [sentence]]
+    problems = checks.Problems(typed.drop_duplicates(), source, english=False)
+    problems.prose(*typed.columns, optional=[context])
+    distinct = problems.report()
+    if context in raw and not named:
+        shown.check_context(distinct[context], distinct[sentence], source.name)
+    seen = distinct.iloc[typed.groupby(list(typed), sort=False).ngroup()].set_axis(raw.index)
+    texts = pd.DataFrame({"context": seen.get(context, ""), "sentence": seen[sentence]})
     ids = (texts.groupby(["context", "sentence"], sort=False).ngroup() + 1).astype(str)
     setting = "given" if texts["context"].ne("").any() else "none"
     return texts.assign(id=ids, setting=setting)[["id", "setting", "context", "sentence"]]
-
-
-def _numbers(raw: pd.DataFrame, column: str, name: str) -> pd.Series:
-    """One comma may be a decimal one. A column with two in any cell holds lists."""
-    cells = raw[column].str.strip().str.strip("[]")
-    for separator in (";", ","):
-        if cells.str.count(separator).max() >= 1 + (separator == ","):
-            return checks.numbers(cells.str.split(separator).explode().to_frame(), column, name)
-    return checks.numbers(raw, column, name)
 
 
 def _z_scores(ratings: pd.DataFrame, source: str) -> pd.Series:

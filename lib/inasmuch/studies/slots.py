@@ -20,7 +20,7 @@ from inasmuch.provenance import Record, delivered
 from inasmuch.studies import load as load_study
 from inasmuch.studies.definition import SlotStudy
 from inasmuch.surprisal import Scorer
-from inasmuch.tables import Table
+from inasmuch.tables import Table, shown
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.columns import sample
 
@@ -56,7 +56,8 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Rec
     problems.ids()
     for column in optional:
         table[column] = table.get(column, "")
-    problems.prose("text", "context")
+    problems.prose("text", "context", optional=["context"])
+    shown.check_context(table["context"], table["text"], problems.source.name)
     problems.unique(["text", "context", "sense", "options"], fatal=False)
     table["text"] = table["text"].str.replace(r"_{3,}", SLOT, regex=True)
     senses, lists = [], []
@@ -153,9 +154,9 @@ def candidates(study: SlotStudy, items: pd.DataFrame, bare: bool = False) -> pd.
 
 def score(study: SlotStudy, candidates: pd.DataFrame, scorer: Any) -> pd.DataFrame:
     """Add each sentence's `mean` and `sum` of surprisal, and by the sum its `probability` among the options."""
-    names = "item " + candidates["id"]
-    tokens = scorer.tokens(candidates["context"], candidates["sentence"], separator=study.language.space, names=names)
-    table = candidates.assign(mean=aggregate.mean(tokens).to_numpy(), sum=aggregate.total(tokens).to_numpy())
+    options = {"separator": study.language.separator, "names": "item " + candidates["id"]}
+    tokens = scorer.tokens(candidates["context"], candidates["sentence"], **options)
+    table = candidates.assign(mean=aggregate.mean(tokens), sum=aggregate.total(tokens))
     return table.assign(probability=table.groupby("id")["sum"].transform(lambda sums: softmax(-sums.to_numpy())))
 
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -24,6 +24,7 @@ from inasmuch.tables.formats import Rows
 __all__ = ["read"]
 Table: TypeAlias = str | Path | pd.DataFrame
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".ndjson", ".json")
+_LABELS = ("id", "item", "frame", "participant", "condition", "experiment", "label", "rater", "worker", "choice")
 _Layouts: TypeAlias = Sequence[Sequence[str]]
 
 
@@ -36,28 +37,32 @@ def read(
     encoding: str | None = None,
     quotes: str | None = None,
     record: Record = None,
+    labels: Sequence[str] = (),
+    remedy: str = "",
 ) -> pd.DataFrame:
     """Read a `table` that has all the columns of at least one of the `layouts`: a file, a folder or a DataFrame.
 
-    Those columns and the `optional` ones are found in any case and renamed as given; others keep their names. Title
-    rows above the header and empty rows are passed over. A .txt file with no header is read into the column `lines`,
-    a row per line. `book.xlsx#Name` picks a sheet; its `numeric` columns give their values, however they are displayed.
+    Those columns and the `optional` ones are found in any case and renamed as given; others keep their names. If some
+    are missing, the error ends with the `remedy`. Title rows above the header and empty rows are passed over. A .txt
+    file with no header is read into the column `lines`, a row per line. `book.xlsx#Name` picks a sheet; its `numeric`
+    columns and those of `labels` give their values, however they are displayed.
 
     `encoding` is for a file that is not Unicode. `quotes` says whether quotation marks enclose cells ("csv") or are
-    text ("literal"). They default to INASMUCH_ENCODING and INASMUCH_QUOTES, and INASMUCH_TEXT and INASMUCH_CONTEXT name
-    the columns of text and context. Pass `results.record` as `record`, and the run credits the file.
+    text ("literal"). They default to the notebook's parameters or the command's flags, as do the names of the columns
+    of text and context. Pass `results.record` as `record`, and the run credits the file.
 
     >>> read(pd.DataFrame({"Text": ["NA"]}), ["text"])["text"].tolist()
     ['NA']
     """
+    options: dict[str, Any] = {"numeric": numeric, "labels": labels, "remedy": remedy}
     if isinstance(table, pd.DataFrame):
         cells = table.astype(object).where(table.notna(), "").astype(str)
         rows = formats.numbered([[str(column) for column in table.columns], *cells.to_numpy().tolist()], 0)
-        frame, data = _frame(rows, "the table", layouts, optional, numeric), cells.to_csv(index=False).encode()
+        frame, data = _frame(rows, "the table", layouts, optional, **options), cells.to_csv(index=False).encode()
         return delivered(frame, Source.of("the table", data, "your file the table"), record)
     path, sheet, roles = Path(table).expanduser(), "", {}
     if path.is_dir():
-        reader = partial(read, optional=optional, numeric=numeric, encoding=encoding, quotes=quotes)
+        reader = partial(read, optional=optional, encoding=encoding, quotes=quotes, **options)
         return _stacked(path, reader, layouts, record)
     if "#" in path.name and not path.exists():
         path, sheet = path.with_name(path.name.rpartition("#")[0]), path.name.rpartition("#")[2]
@@ -66,12 +71,14 @@ def read(
     if roles:
         fitting = [names for names in layouts if roles.keys() - optional <= set(names)] or layouts
         layouts, lines = tuple([*(n for n in names if n not in roles), *roles.values()] for names in fitting), None
+    if other := formats.OTHERS.get(path.suffix.lower()):
+        raise InputError(f"{path}: this is {other}")
     data = formats.read_bytes(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         rows = _sheet(path, data, sheet, layouts)
     else:
         rows = _rows(path, formats.decode(data, path, encoding), layouts, lines, quotes)
-    frame = _frame(rows, str(table), layouts, [column for column in optional if column not in roles], numeric)
+    frame = _frame(rows, str(table), layouts, [column for column in optional if column not in roles], **options)
     return delivered(_cast(frame, roles), Source.of(table, data, f"your file {Path(table).name}"), record)
 
 
@@ -107,9 +114,7 @@ def _roles(layouts: _Layouts, optional: Sequence[str]) -> dict[str, str]:
     asked = {*optional, *(name for layout in layouts for name in layout)}
     roles = {"lhs": context, "rhs": text} if context and "lhs" in asked else {"passage": text}
     roles |= {"text": text, "context": context}
-    if "condition" in asked and (context or (text and "text" not in asked)):
-        raise InputError("--text and --context do not fit this study. Name its columns in the study file's `columns`.")
-    return {ours: theirs for ours, theirs in roles.items() if theirs and ours in asked}
+    return {ours: theirs for ours, theirs in roles.items() if theirs not in (None, "", ours) and ours in asked}
 
 
 def _key(name: str) -> str:
@@ -150,6 +155,8 @@ def _rows(path: Path, text: str, layouts: _Layouts, lines: str | None, quotes: s
     suffix = path.suffix.lower()
     if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".txt" and text.lstrip().startswith('{"')):
         return formats.json_rows(text, path)
+    if text.startswith("#") and re.search(formats.IBEX, text):
+        return formats.ibex_rows(text, lambda names: any(set(map(_key, n)) <= set(map(_key, names)) for n in layouts))
     text, separators = formats.separators(text)
     may_be_prose = bool(lines) and suffix in (".txt", "") and "\t" not in text
     tops, found = {separator: formats.top(text, separator) for separator in separators}, []
@@ -175,14 +182,26 @@ def _heads_a_table(top: Rows, number: int) -> bool:
     return 2 * sum(below) > len(below) and not top[number][-1].endswith((".", "!", "?"))
 
 
-def _frame(rows: Rows, name: str, layouts: _Layouts, optional: Sequence[str], numeric: Sequence[str]) -> pd.DataFrame:
+def _frame(
+    rows: Rows,
+    name: str,
+    layouts: _Layouts,
+    optional: Sequence[str],
+    numeric: Sequence[str],
+    labels: Sequence[str],
+    remedy: str,
+) -> pd.DataFrame:
     if (top := _header(rows, layouts)) is None:
-        raise _no_header(rows, name, layouts)
+        raise _no_header(rows, name, layouts, remedy)
     known = {_key(column): column for column in [*optional, *(column for layout in layouts for column in layout)]}
     header, body = _names(rows[top], known, f"{name}, row {top}"), _body(rows, top, name)
-    _mention_near_misses(name, [column for column in header if _key(column) not in known], set(optional) - set(header))
+    _check_near_misses(
+        name, body, header, [column for column in header if _key(column) not in known], set(optional) - set(header)
+    )
     used = [index for index, column in enumerate(header) if _key(column) in known and column not in numeric]
-    _check(body, rows[top], header, used, name)
+    _check(body, rows[top], header, used, [*_LABELS, *labels], name)
+    if name.lower().endswith((".csv", "-")):
+        body = {number: list(map(formats.unguarded, row)) for number, row in body.items()}
     cells = [list(map(str, row[: len(header)])) + [""] * (len(header) - len(row)) for row in body.values()]
     columns = [column or f"column_{number}" for number, column in enumerate(header, 1)]
     frame = pd.DataFrame(cells, pd.Index(list(body), name="row"), columns, dtype=str)
@@ -198,13 +217,12 @@ def _names(cells: list[str], known: dict[str, str], place: str) -> list[str]:
     return header
 
 
-def _no_header(rows: Rows, name: str, layouts: _Layouts) -> InputError:
+def _no_header(rows: Rows, name: str, layouts: _Layouts, remedy: str) -> InputError:
     wanted = ", or ".join(" and ".join(f"`{column}`" for column in layout) for layout in layouts)
     seen = next((f"Its first row has: {some([c[:30] for c in r], 12)}." for r in rows.values()), "It is empty.")
-    return InputError(
-        f"{name}: no header row with {wanted}. {seen} Put such a header first, or name your own columns "
-        "(--text and --context; --word and --by for a word per row; in a notebook, its parameters)."
-    )
+    if not remedy and any({"text", "passage"} & set(layout) for layout in layouts):
+        remedy = "Or name your own columns as the parameters `text` and `context` (--text and --context)."
+    return InputError(f"{name}: no header row with {wanted}. {seen} Put such a header first. {remedy}".strip())
 
 
 def _body(rows: Rows, top: int, name: str) -> Rows:
@@ -219,35 +237,42 @@ def _body(rows: Rows, top: int, name: str) -> Rows:
     return body
 
 
-def _mention_near_misses(name: str, unused: list[str], missing: set[str]) -> None:
+def _check_near_misses(name: str, body: Rows, header: list[str], unused: list[str], missing: set[str]) -> None:
+    """A misspelt `context` would change every score. Another optional column only goes unused."""
     others = {_key(column): column for column in unused}
     for column in sorted(missing):
-        if near := get_close_matches(column, others, 1, 0.8):
-            remedy = f"give --context {others[near[0]]}" if column == "context" else "rename it"
-            warn(f"{name}: the column `{others[near[0]]}` is not used. If it is meant as `{column}`, {remedy}.")
+        if near := [others[key] for key in get_close_matches(column, others, 1, 0.8)]:
+            cells = "".join(cell for row in body.values() for cell in row[header.index(near[0]) :][:1])
+            if column == "context" and " " in cells:
+                raise InputError(
+                    f"{name}: is `{near[0]}` the context? If so, name it as `context` (--context {near[0]}). If not, "
+                    "give it a name that is less alike."
+                )
+            warn(f"{name}: the column `{near[0]}` is not used. If it is meant as `{column}`, rename it.")
 
 
-def _check(body: Rows, typed: list[str], header: list[str], used: list[int], name: str) -> None:
-    shortest, doubts = min(map(len, body.values())), []
+def _check(body: Rows, typed: list[str], header: list[str], used: list[int], labels: list[str], name: str) -> None:
+    shortest = min(map(len, body.values()))
     by_hand = name.lower().endswith((".csv", ".txt"))  # where a comma in the text may go unquoted
     quote = "Put text that contains the separator in quotation marks"
     for number, row in body.items():
         if "".join(row[len(header) :]).strip():
             raise InputError(
-                f"{name}, row {number}: more cells than the header's {len(header)}. {quote}, or name the extra column. "
-                "If it holds R's row names, write the file with row.names = FALSE."
+                f"{name}, row {number}: more cells than the header's {len(header)}. {quote}, or name the column."
             )
         if row == typed and len(header) > 1:
             raise InputError(f"{name}, row {number}: repeats the header. Remove the row.")
         if max(map(len, row)) > formats.MAX_CELL:
             raise InputError(f"{name}, row {number}: a cell has over {formats.MAX_CELL:,} characters. Split it.")
-        for index, (cell, after) in enumerate(pairwise([*row[: max(used, default=-1) + 2], ""])):
-            if by_hand and index in used and after[:1] == " " and (len(row) > shortest or index + 1 not in used):
-                why = f"may be cut short: {cell[-20:]!r} is followed by a cell {after[:20]!r}. {quote}."
-                cell = formats.doubtful(cell, why, fatal=len(row) > shortest)
-            if index in used and isinstance(cell, formats.Doubtful):
-                doubts.append(f"{name}, row {number}: `{header[index]}` {cell.why}")
-                if cell.fatal:
-                    raise InputError(doubts[-1])
-    if doubts:
-        warn(some(doubts, 10, "\n"))
+        for index in (index for index in used if index < len(row)):
+            cell, after = row[index], "".join(row[index + 1 : index + 2])
+            runs_on = len(row) > shortest or (
+                index + 1 not in used and after[1:2].isalpha() and header[index] not in labels
+            )
+            if by_hand and after[:1] == " " and runs_on:
+                raise InputError(
+                    f"{name}, row {number}: `{header[index]}` may be cut short: {cell[-20:]!r} is followed by a cell "
+                    f"{after[:20]!r}. {quote}, or remove the space after the separator."
+                )
+            if isinstance(cell, formats.Doubtful) and (cell.fatal or header[index] not in labels):
+                raise InputError(f"{name}, row {number}: `{header[index]}` {cell.why}")

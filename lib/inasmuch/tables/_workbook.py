@@ -59,8 +59,11 @@ def _text(cell: Any) -> str:
     value, form, remedy = cell.value, cell.number_format, "If it is meant as text, type an apostrophe before it."
     if cell.data_type == "e":
         return doubtful(value, f"in cell {cell.coordinate} holds a formula with no value ({value}). {remedy}")
-    if isinstance(value, str | bool):
-        return unescape(value) if isinstance(value, str) else str(value).upper()
+    if isinstance(value, str):
+        return unescape(value)
+    if isinstance(value, bool):
+        why = f"in cell {cell.coordinate} is a truth value, so its capitals are lost. {remedy}"
+        return doubtful(str(value).upper(), why, fatal=False)
     text = str(value).removesuffix(" 00:00:00" if isinstance(value, datetime.datetime) else ".0")
     if cell.data_type == "n" and (form in ("General", "@") or (re.fullmatch("0+", form) and text.isdigit())):
         return text.zfill(form.count("0"))

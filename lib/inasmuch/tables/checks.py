@@ -10,9 +10,9 @@ import pandas as pd
 from inasmuch import tables
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Source
+from inasmuch.tables import shown
 
 MAX_ITEM = 20_000  # characters in a cell of a study's items
-LONG_ITEM = 3_500  # about GPT-2's window of 1,024 tokens
 _SHOWN = 50
 # Spelling shows the sound only so far: a "u", "eu" or "one" may open with a consonant, and an "h" may be silent.
 _ARTICLE = re.compile(
@@ -21,18 +21,14 @@ _ARTICLE = re.compile(
     r"|\b[Aa]n (?!hour|honest|hono|heir|herb|histor)[b-df-hj-np-tv-z][aeiouyhlrcptwkmn][a-z]+"
 )
 _MISSING = ["", ".", "-", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL", "NONE", "#NULL!", "#DIV/0!"]
-_NOT_PROSE = {
-    "several fields": re.compile(r'\t|\||;[^\s]|^[^\s,]+,(?!\d{3}\b)[^\s"”’\']|^"[^"]*" ["\d]'),
-    "markup": re.compile(r"\*\w|\w\*|(?<!\w)_+\w|__|\[[^][]*\]|\{[^{}]*\}|</?\w+>| [/#@] |\w[@^]\w"),
-    "labels or numbering": re.compile(r"^\s*(?:\(?\d+[a-z]?[.):]\s|[#?*]|\d+ \d+ )"),
-}
+_LABELLED_POINT = r'^(?:(-?\d+) *[-–—:=.)]? *\(?[^\W\d_]{2}\D*|\D+ \((-?\d+)\)|\{"[^"]*": *"?(-?[\d.]+)"?\})$'
 
 
 class Problems:
     """Errors stop the run; doubts are a warning. `table` is the table with its cells trimmed."""
 
     def __init__(self, table: pd.DataFrame, source: Source, english: bool = True) -> None:
-        self.source, self._raw, self._english = source, table, english
+        self.source, self._english = source, english
         self.table = table.apply(lambda column: column.str.strip())
         self._found: list[tuple[int, bool, str]] = []
 
@@ -73,18 +69,15 @@ class Problems:
         self.filled("id")
         self.unique(["id"])
 
-    def prose(self, *columns: str) -> None:
-        """Look for slips that move a surprisal without showing in a spreadsheet."""
+    def prose(self, *columns: str, optional: Sequence[str] = (), as_typed: bool = False) -> None:
+        """Take markup out, and look for slips that move a surprisal without showing in a spreadsheet."""
         for column in columns:
-            typed = self._raw[column].to_dict() if column in self._raw else {}
+            if not as_typed:
+                self.table[column] = shown.text(self.table[column], self.source.name, column in optional)
             for row, text in self.table[column].to_dict().items():
                 if len(text) > MAX_ITEM:
                     self.error(row, f"`{column}` is over-long: {len(text):,} characters, of {MAX_ITEM:,}. Shorten it.")
                     continue
-                if len(text) > LONG_ITEM:
-                    self.doubt(row, f"`{column}` is long ({len(text):,} characters) and may pass the model's window.")
-                if text and text != typed.get(row, text):
-                    self.doubt(row, f"`{column}` has stray whitespace at its start or end, which is trimmed.")
                 if re.search(r"\s\s|[^\S ]", text):
                     self.doubt(row, f"`{column}` has doubled or unusual whitespace, which is scored as typed.")
                 if re.search("[‘’“”]", text):
@@ -118,24 +111,34 @@ def numbers(table: pd.DataFrame, column: str, source: object = "the table") -> p
             "decimals. Write numbers with a decimal point and nothing between thousands."
         )
     values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
+    dotted = cells.str.contains(".", regex=False) & values.notna()
+    if dotted.any() and cells[dotted].str.fullmatch(r"[1-9]\d?\.\d{3}").all() and values[~dotted].median() >= 100:
+        raise InputError(
+            f"{source}, row {cells.index[dotted][0]}: the point in `{column}` ({cells[dotted].iloc[0]!r}) may mark "
+            "thousands. Write numbers with nothing between thousands."
+        )
     if (odd := cells[~np.isfinite(values) & ~cells.str.upper().isin(_MISSING)]).size:
         raise InputError(
-            f"{source}, row {some(odd.index)}: `{column}` is not a number ({odd.iloc[0][:30]!r}). Mend it, or "
+            f"{source}, row {some(odd.index.unique())}: `{column}` is not a number ({odd.iloc[0][:30]!r}). Mend it, or "
             "leave the cell empty if the value may be missing."
         )
     return values
 
 
-def plain(texts: pd.Series, source: object) -> None:
-    """Warn where nearly every text has the same fields or markup, which would be scored as if they were prose."""
-    sample = texts.iloc[:200]
-    for kind, pattern in _NOT_PROSE.items():
-        if (found := sample[sample.map(pattern.search).notna()]).size >= 0.8 * len(sample):
-            warn(
-                f"{source}: the texts seem to hold {kind}, as in row {found.index[0]} ({found.iloc[0][:60]!r}), and "
-                "all of it is scored. Remove the marks, or give each field a column under a header."
-            )
-            return
+def ratings(table: pd.DataFrame, column: str, source: object) -> pd.Series:
+    """As `numbers`, and also "7 - very natural", jsPsych's {"Q0": 7} and lists, which give several values a row."""
+    cells = table[column].astype(object).where(table[column].notna(), "").astype(str).str.strip().astype(object)
+    cells = cells.str.replace(_LABELLED_POINT, r"\1\2\3", regex=True)
+    bare = cells.str.strip("[]()")
+    if cells.str.contains(";").any() or bare.str.count(",").max() > 1 or cells.str.contains(r"^[\[(]|, ").any():
+        cells = bare.str.split(";" if cells.str.contains(";").any() else ",").explode()
+    pairs = cells[cells != ""].str.extract(r"^(\d+),(\d+)$").astype(float)
+    if pairs[1].nunique() > 2 and pairs[1].between(pairs[0].min(), pairs[0].max()).all():
+        raise InputError(
+            f"{source}, row {pairs.index[0]}: `{column}` ({cells[cells != ''].iloc[0]!r}) may be two ratings or one "
+            "with a decimal comma. Write two as 1;7, and a decimal as 1.7."
+        )
+    return numbers(cells.to_frame(column), column, source)
 
 
 def surprisals(table: pd.DataFrame, column: str, source: object) -> pd.Series:

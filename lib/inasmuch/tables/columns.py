@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from inasmuch.errors import InputError, some, warn
+from inasmuch.errors import InputError
 
 
 def names(columns: str | Sequence[str] | None) -> list[str]:
@@ -14,21 +14,19 @@ def names(columns: str | Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
 
 
-def set_aside(table: pd.DataFrame, ours: Iterable[str], say: bool = False) -> pd.DataFrame:
+def set_aside(table: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
     """Rename the user's columns that have one of our names: `text` becomes `input_text`."""
-    renamed: dict[str, str] = {}
-    for column in table.columns.intersection(list(ours)):
+    renamed, ours = dict[str, str](), list(ours)
+    for column in table.columns.intersection(ours):
         renamed[column] = f"input_{column}"
-        while renamed[column] in table:
+        while renamed[column] in [*table, *ours, *list(renamed.values())[:-1]]:
             renamed[column] = f"input_{renamed[column]}"
-    if renamed and say:
-        warn(f"The output has its own {some(renamed)}, so yours is kept as {some(renamed.values())}.")
     return table.rename(columns=renamed)
 
 
 def beside(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
     """The user's columns, then ours, row by row."""
-    return set_aside(given, added.columns, say=True).assign(**{name: added[name].array for name in added})
+    return set_aside(given, added.columns).assign(**{name: added[name].array for name in added})
 
 
 def sample(table: pd.DataFrame, limit: int, stratum: str | None = None, shared: int = 0) -> pd.DataFrame:

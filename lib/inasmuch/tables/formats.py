@@ -6,12 +6,13 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import count, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from bs4 import UnicodeDammit
 
 from inasmuch.environment import setting
@@ -21,6 +22,15 @@ MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
 MAX_CELL = 1_000_000
 HEADER_WITHIN = 50  # rows
+IBEX = r"(?m)^# (Columns|The lines) below this comment"
+_FROM_R = "R's own format. In R, load it and run write.csv(table, 'table.csv', row.names = FALSE)."
+OTHERS = dict.fromkeys([".rda", ".rds", ".rdata"], _FROM_R) | {  # formats that are not read, and the way to a table
+    ".conllu": "a CoNLL-U treebank. For a sentence a line, run: sed -n 's/^# text = //p' FILE > sentences.txt",
+    ".sav": "an SPSS file. Export it as CSV or .xlsx.",
+    ".parquet": "a Parquet file. Convert it with pandas: read_parquet(FILE).to_csv('table.csv', index=False).",
+}
+_FORMULA = re.compile(r"(?s)'*\s*(?:[=@]\s*\S|[+-](?:.*[(|!]|[\d.]+[-+*/^&=]))")  # but not "-known"
+
 Rows = dict[int, list[str]]  # by the number that a spreadsheet shows; empty rows are left out
 
 
@@ -28,7 +38,7 @@ class Doubtful(str):
     """A cell that may not be the text that was meant. That matters only in a column that is used."""
 
     why: str
-    fatal: bool
+    fatal: bool  # even in a column of labels
 
 
 def doubtful(text: str, why: str, fatal: bool = True) -> str:
@@ -53,7 +63,8 @@ def read_bytes(path: Path) -> bytes:
             with path.open("rb") as file:
                 data = file.read(MAX_BYTES + 1) if path.stat().st_size <= MAX_BYTES else None
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        where = "" if path.is_absolute() else f" A relative path starts from {Path.cwd()}."
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.{where}") from error
     if data is None or len(data) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES // 10**6} MB. Split it into several files.")
     return data
@@ -76,6 +87,23 @@ def decode(data: bytes, source: object, encoding: str | None = None) -> str:
     if not named and read.original_encoding == other and (odd := re.search(r".{0,15}[^\0-\x7f].{0,15}", text)):
         warn(f"{source} is not Unicode, so it was read as Windows-1252. If {odd[0]!r} looks wrong, give {remedy}.")
     return text.lstrip("\ufeff")
+
+
+def guarded(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def to_csv(table: pd.DataFrame, float_format: str | None = None) -> bytes:
+    """The one writer of CSV. `tables.read` takes its guards off again."""
+    safe = table.rename(columns=guarded)
+    for place in (place for place, kind in enumerate(table.dtypes) if kind.kind not in "biuf"):
+        safe.isetitem(place, table.iloc[:, place].astype(object).map(guarded).to_numpy(object))
+    return str(safe.to_csv(index=False, float_format=float_format, lineterminator="\n")).encode()
 
 
 def lines(text: str) -> list[str]:
@@ -113,6 +141,9 @@ def split(text: str, separator: str, header: int, source: object, quotes: str | 
         return literal
     if head.startswith('"') and re.search(rf'\\"[^\n"{separator}]', text):  # R's write.table
         text = text.replace('\\"', '""')
+    if re.match(rf'"[^\n]*\n"\d+"{re.escape(separator)}', text):  # R gives its row names no heading
+        names, first = islice(csv.reader(io.StringIO(text), delimiter=separator), 2)
+        text = f'""{separator}{text}' if len(first) == len(names) + 1 else text
     settled = bool(quotes) or '"' in head
     unquoted = separator in "\t\0" and not settled and '""' not in text
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=padded)
@@ -137,13 +168,35 @@ def _likelier(rows: Rows, literal: Rows, header: int, separator: str, unquoted: 
     whole = len({len(row) for number, row in literal.items() if number >= header}) == 1  # with the marks as text
     if whole and (changed := next((number for number, row in rows.items() if row != literal.get(number)), 0)):
         merged = "".join(cell for cell in cells if "\n" in cell)
-        place = f"{source}, row {changed}: quotation marks"
         if merged and separator == "\t" and ("\t" in merged or " " not in merged):
-            warn(f"{place} were read as text. If they enclose a cell, give --quotes csv.")
             return literal
-        if merged or (unquoted and separator == "\t"):
-            warn(f"{place} round a cell were removed. If they are text, give --quotes literal.")
+        enclosed = [cell for row in literal.values() for cell in row if cell[:1] == '"']
+        needless = separator == "\t" and unquoted and not all("," in cell for cell in enclosed)  # Excel quotes commas
+        if merged or needless:
+            raise InputError(
+                f"{source}, row {changed}: the quotation marks may enclose a cell or be text. Set `quotes` to say "
+                "which (--quotes csv or --quotes literal)."
+            )
     return rows
+
+
+def ibex_rows(text: str, is_wanted: Callable[[list[str]], bool]) -> Rows:
+    """The wanted lines of a results file of Ibex or PCIbex, whose comments name the columns of the lines below."""
+    kinds: list[list[str]] = [[]]
+    records, turns = {}, cycle(kinds)
+    for number, line in enumerate(lines(text), 1):
+        if re.match(IBEX, line):
+            turns = cycle(kinds := [])
+        elif named := re.fullmatch(r"#\s+(?:Col\. )?(\d+)[.:] (.*?)\.?\s*", line):
+            kinds += [[]] if named[1] == "1" or not kinds else []
+            kinds[-1][int(named[1]) - 1 :] = [named[2]]
+            turns = cycle(kinds)
+        elif line.strip() and line[0] != "#":
+            names = next(turns, [])
+            records[number] = dict(zip(names, line.split(","), strict=False))
+    records = {number: record for number, record in records.items() if is_wanted(list(record))} or records
+    header = list(dict.fromkeys(name for record in records.values() for name in record))
+    return {0: header} | {number: [record.get(name, "") for name in header] for number, record in records.items()}
 
 
 def json_rows(text: str, source: object) -> Rows:

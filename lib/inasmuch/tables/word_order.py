@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from inasmuch.errors import InputError, some
-from inasmuch.tables import checks
+from inasmuch.tables import checks, shown
 
 # Names that the field gives such columns. They matter only where the user has named none.
 _NUMBER = r"[._ ]?(n|nr|no|num|number|id|idx|index)"
@@ -20,12 +20,17 @@ _GIVE_ORDER = "Give `order` (--order), a column that numbers each text's words"
 @dataclass(frozen=True)
 class Layout:
     words: pd.DataFrame  # each text in reading order: `text` (its name), `word`, `context`, and `after_gap`
-    places: np.ndarray  # for each row of the table, its row of `words`
+    places: np.ndarray  # for each row of the table, its row of `words`; -1 for a comprehension question
 
 
 def participants(table: pd.DataFrame) -> str:
     """The column with a name such as `subject`, if there is one."""
     return next((name for name in table.columns if _READER.fullmatch(str(name))), "")
+
+
+def may_be_ordered(table: pd.DataFrame) -> bool:
+    """Whether a column has a name such as `item` or `position`."""
+    return any(_POSITION.fullmatch(str(name)) or _TEXT.fullmatch(str(name)) for name in table if name != "text")
 
 
 def arrange(
@@ -39,7 +44,12 @@ def arrange(
     gaps: bool = False,
 ) -> Layout:
     """`reader` is the column of participants. With `gaps`, words may lack a row, which no model could allow."""
+    is_word = ~table[order].eq("?").any(axis=1).to_numpy()  # as Linger numbers its questions
+    table, places = table[is_word], np.full(len(table), -1)
     cells = _cells(table, [word, *by, *order], context, source)
+    cells[word] = shown.text(cells[word], source)
+    if context:
+        cells[context] = shown.text(cells[context], source, optional=True)
     others = table.drop(columns=[word, *by, *order]).reset_index(drop=True)
     if not by and (ids := [c for c in others if _TEXT.fullmatch(str(c)) and 1 < others[c].nunique() < len(others)]):
         raise InputError(
@@ -72,8 +82,8 @@ def arrange(
             "measurements empty if need be. If no word is missing, number the words without gaps."
         )
     words["context"] = _contexts(rows, cells, context).reindex(words["group"], fill_value="").to_numpy()
-    starts = np.searchsorted(words["group"], rows["group"])
-    return Layout(words[["text", "word", "context", "after_gap"]].reset_index(drop=True), starts + rows["place"].values)
+    places[is_word] = np.searchsorted(words["group"], rows["group"]) + rows["place"].to_numpy()
+    return Layout(words[["text", "word", "context", "after_gap"]].reset_index(drop=True), places)
 
 
 def _cells(table: pd.DataFrame, needed: list[str], context: str | None, source: str) -> pd.DataFrame:

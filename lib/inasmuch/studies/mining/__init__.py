@@ -92,7 +92,7 @@ def _cells(path: Table, names: Sequence[str], search: re.Pattern[str]) -> Iterat
     searched = [name for name in names if name in table]
     holding = table[[any(map(search.search, texts)) for texts in table[searched].to_numpy()]]
     others = holding.drop(columns=searched)
-    others = columns.set_aside(others, [name for name in others if name.casefold() in COLUMNS], say=True)
+    others = columns.set_aside(others, [name for name in others if name.casefold() in COLUMNS])
     for row, texts, cells in zip(holding.index.tolist(), holding[searched].to_numpy(), others.to_numpy(), strict=True):
         for column, text in zip(searched, texts, strict=True):
             yield row, column, [text], dict(zip(others.columns, cells, strict=True))
