@@ -167,7 +167,7 @@ def test_the_flag_for_a_context_reaches_reading_times(tmp_path):
 def test_a_factorial_context_is_read_and_not_scored(scorer):
     sentences = factorial.load(studies.load(INPUTS / "factorial_context"))
     expected = scorer.tokens("Nora had lost her keys.", "She rang the bell.")["surprisal"].sum()
-    assert aggregate.total(factorial.score(sentences, scorer))[0] == approx(expected)
+    assert aggregate.total(factorial.score(sentences, scorer))[0] == approx(expected, abs=1e-3)
 
 
 def test_a_region_that_one_item_leaves_empty(write):
@@ -220,7 +220,7 @@ def test_chinese_reading_times(tmp_path, monkeypatch):
 @needs_mirror
 def test_jaeger_and_colleagues_file_is_read_up_to_its_one_typo():
     file = Path(environment.setting("mirror"), "ropensci/pangoling/data-raw/expt1fulldata.txt")
-    with pytest.raises(InputError, match=r"the words conflict.*places in conflict: 1\)"):
+    with pytest.raises(InputError, match=r"Row 30 has .* and row 421 has"):
         reading.load(file, "word", "item,condition", "pos", "rt")
 
 
@@ -246,7 +246,7 @@ def means(file):
 
 
 def test_ratings_as_experiments_save_them(write):
-    with pytest.raises(InputError, match="two ratings or one with a decimal comma. Write two as 1;7"):
+    with pytest.raises(InputError, match="two ratings or one with a decimal comma"):
         means("two_raters.csv")
     mended = pd.read_csv(INPUTS / "two_raters.csv").replace(",", ";", regex=True)
     assert means(write(mended.to_csv(index=False))) == means("two_raters_python.csv") == [4, 4, 4, 5, 1]

@@ -59,7 +59,6 @@ def test_score_at_each_level(cli, write):
         "NOUN",
         approx(2.455, abs=2e-3),
     ]
-    assert "kept as input_item" in err
     assert list(table(cli("score", file, "--model", SMALL, "--level", "token")[1])["token"]) == [" door", "."]
 
 
@@ -73,7 +72,7 @@ def test_score_with_own_words(cli, write):
     ("content", "flags", "message"),
     [
         ("id,text\n1,a\n2,\n", [], "row 3: `text` is empty"),
-        ("text\n" + "word " * 1100, [], "row 2 (1,102 tokens)"),
+        ("text\n" + "word " * 1100, [], "row 2 (1,101 tokens)"),
         ("text\na\n", ["--tags"], "Add --level word"),
     ],
     ids=range(3),

@@ -119,7 +119,7 @@ def test_a_full_disk_costs_only_the_cache(tmp_path, monkeypatch, expected):
 
 def test_a_killed_run_resumes(tmp_path, expected, monkeypatch):
     code = (  # it stalls after saving its first pass, so the kill always finds it part of the way
-        "import time; from inasmuch import Scorer; from inasmuch._scoring import cache, engine, stored\n"
+        "import time; from inasmuch import Scorer; from inasmuch._scoring import cache, engine\n"
         "engine.CPU_ROW, cache.SAVE_EVERY, put = 512, 0, cache.Cache.put\n"
         "cache.Cache.put = lambda *arguments: (put(*arguments), time.sleep(600))\n"
         f"Scorer({SMALL!r}, cache={str(tmp_path)!r}).tokens('', {TEXTS!r})"

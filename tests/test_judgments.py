@@ -43,9 +43,9 @@ def test_nothing_is_left_out_or_merged_in_silence():
     with pytest.warns(InasmuchWarning) as caught:
         read = sentence_ratings.read(table.assign(context=["Why?", "How?", "", "", ""]))
     assert read["id"].nunique() == 4
-    assert ["row 3: warning: the sentence starts with a judgment mark" in str(caught[1].message), len(caught)] == [1, 2]
+    assert ["row 3: `sentence` ('*B.') is read as 'B.'" in str(caught[1].message), len(caught)] == [1, 2]
     assert "row 5: no rating" in str(caught[0].message)
-    with pytest.raises(InputError, match=r"no header row with `sentence` and `rating`.*its parameters"):
+    with pytest.raises(InputError, match=r"no header row with `sentence` and `rating`.*the parameters"):
         sentence_ratings.read(LONG)
     with pytest.raises(InputError, match="row 2: `Response` is not a number"):
         sentence_ratings.read(LONG.astype(str).replace({"Response": {"6": "good"}}).head(3), "Stimulus", "Response")

@@ -23,6 +23,7 @@ from pytest import approx
 
 from inasmuch._cli import main
 from inasmuch._run import runner
+from inasmuch.environment import SETTINGS
 
 WORDS = 257  # the stand-in model has a token for each byte and one to start with, and finds them all equally likely
 
@@ -71,7 +72,11 @@ def hub(tmp_path_factory):
 @pytest.fixture(scope="module")
 def kernel(hub, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    env = {k: v for k, v in os.environ.items() if not (k.startswith(("HF_", "TRANSFORMERS_")) or "proxy" in k.lower())}
+    env = {
+        k: v
+        for k, v in os.environ.items()
+        if not (k.startswith(("HF_", "TRANSFORMERS_", "MPL")) or "proxy" in k.lower())
+    }
     env |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(home), "HF_HUB_DISABLE_TELEMETRY": "1"}
     manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     manager.start_kernel(env=env | {"INASMUCH_CACHE": str(home / "scores"), "IPYTHONDIR": str(home / "ipython")})
@@ -138,7 +143,7 @@ def test_init_edit_and_run_from_notebooks(lab, tmp_path):
     assert set(pd.read_csv(report.with_name("accuracy.csv"))["n"]) == {3}
     assert "your file items.csv" in report.read_text() and "model-written" not in report.read_text()
     parameters = json.loads(report.with_name("provenance.json").read_text())["parameters"]
-    assert {*parameters, "out"} == set(runner.defaults(notebook))
+    assert {*parameters, "out"} == set(runner.defaults(notebook)) - set(SETTINGS)
 
     finished, other = report.read_bytes(), cells(notebook, model="lab/tiny-other", out=str(report.parent))
     for cell in other[3:]:  # without the scoring cell, none saves a score

@@ -125,10 +125,6 @@ def test_measures_and_the_models_settings_reach_every_layout(score, scorer):
     assert out["prefix_space"][0] and "INASMUCH_PREFIX_SPACE" not in os.environ
 
 
-def test_words_scored_alone_are_pointed_out(score):
-    assert "give --word word" in score(ROWS.to_csv(index=False), "--text", "word")[1]
-
-
 def test_a_served_model_from_the_command_line(score, serve):
     def respond(path, body):
         values = [None] + [-2.0] * len(json.loads(body)["prompt"])
@@ -182,8 +178,10 @@ def test_a_column_per_region_or_condition(score):
         ("Well, no; she left.\n1,000 people came; some, early.\n", False),
     ],
 )
-def test_fields_and_markup_are_not_scored_in_silence(score, content, warned):
-    assert ("all of it is scored" in score(content, name="a.txt")[1]) == warned
+def test_fields_and_markup_stop_the_command(write, capsys, content, warned):
+    command = ["score", str(write(content, "a.txt")), "--model", SMALL]
+    assert (main(command), "--markup literal" in capsys.readouterr().err) == (warned, warned)
+    assert main([*command, "--markup", "literal"]) == 0
 
 
 def test_the_output_can_say_how_it_was_made(score):

@@ -126,7 +126,7 @@ def test_a_folder_of_texts_and_tables(write, capsysbinary):
         ["web/b.csv:2:29", "web", "", "modifies a word", "007", "blog", ""],
         ["web/c.jsonl:1:5", "web", "you starve.", "", "", "", "2001"],
     ]
-    assert all(part in err for part in ["not d.pdf", "kept as input_ID", "5  occurrences", "3  kept: initial"])
+    assert all(part in err for part in ["not d.pdf", "5  occurrences", "3  kept: initial"])
 
 
 def test_no_occurrence_gives_a_header_and_bad_input_gives_no_table(write, capsysbinary):

@@ -79,7 +79,6 @@ def test_all_problems_are_reported_together_by_row(write):
         "row 3: `lhs` is empty",
         "row 4: warning: check a/an in 'a apple'",
         "row 4: warning: `rhs` has curly quotes",
-        "row 4: warning: `rhs` has stray whitespace",
         "row 4: warning: `rhs` has doubled",
         "row 5: warning: duplicate of the text in row 2",
         "row 6: `lhs` is over-long",

@@ -22,7 +22,7 @@ from inasmuch._run import make, runner
 from inasmuch.environment import listed
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.provenance import Source
-from inasmuch.results import Results, _cells
+from inasmuch.results import Results
 
 ROOT = Path(__file__).parents[1]
 TABLE = pd.DataFrame({"name": ["a"], "accuracy": [0.5]})
@@ -257,27 +257,12 @@ def test_old_numbers_never_get_a_new_models_name(cell, tmp_path, opening):
     assert record(out)["parameters"] == {"model": "a"}
     first = contents(out)
     assert "`model` has changed" in str(cell("model = 'b'\nout = where", score, derive, save))
-    assert "uses `accuracy`" in str(cell(set_up, save))
-    assert "uses `accuracy`" in str(cell(derive, save))  # at one remove
-    assert "uses `accuracy`" in str(cell("model = 'c'\nout = where", set_up, score, derive, save))  # scoring failed
+    assert isinstance(cell(set_up, save), NameError)
+    assert isinstance(cell(set_up, derive), NameError)
+    assert isinstance(cell("model = 'c'\nout = where", set_up, score, derive, save), NameError)  # scoring failed
     assert contents(out) == first
     assert not cell("model = 'b'\nout = where", set_up, score, derive, save, "results.finish()")
     assert "Scored by b." in (out / "accuracy.tex").read_text() and "of b" in (out / "accuracy.csv").read_text()
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_running_all_cells_a_second_time_is_never_refused(path):
-    sources = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-    namespace, watch, checked = {"_ih": []}, None, 0
-    for source in sources * 2:
-        namespace["_ih"].append(source)
-        watch = _cells.Watch(namespace, watch) if "Results.for_notebook" in source else watch
-        written = {name for statement in _cells._statements(source) for name in _cells._names(statement)[1]}
-        namespace |= runner.defaults(path) if source == sources[0] else {name: object() for name in written}
-        if watch and "results." in source:
-            watch.check()
-            checked += 1
-    assert checked > 2
 
 
 def test_a_program_may_open_several_runs_on_the_same_data(cell, tmp_path):

@@ -81,7 +81,7 @@ def test_requests_overlap_and_the_first_token_has_no_value(server):
     ],
 )
 def test_a_server_that_cannot_score_is_refused(server, tmp_path, monkeypatch, alter, message):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    monkeypatch.setenv("INASMUCH_API_KEY", "sk-secret")
     served = Scorer(SMALL, endpoint=server(alter), cache=False)
     with pytest.raises(ModelError, match=message) as caught:
         served.tokens("Nora locked the", "door")
@@ -95,7 +95,7 @@ def test_what_a_server_cannot_give_is_refused_before_it_is_asked(server):
             served.words("", "Nora left.", **options)
     with pytest.raises(ModelError, match="need the weights"):
         served.predict("Nora")
-    with pytest.raises(InputError, match="OPENAI_API_KEY"):
+    with pytest.raises(InputError, match="INASMUCH_API_KEY"):
         Scorer(SMALL, endpoint=server().replace("//", "//me:sk-secret@"))
     assert not server.calls
 

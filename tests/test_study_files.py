@@ -9,7 +9,7 @@ from pytest import approx
 
 from inasmuch import contrasts, studies
 from inasmuch.contrasts import Prediction
-from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.errors import InputError
 from inasmuch.studies import factorial, markers, passages, settings
 from inasmuch.studies.definition import FactorialStudy, MarkerStudy, SlotStudy
 
@@ -188,8 +188,8 @@ def test_where_loses_no_item_in_silence(load, where, message):
         load(PAIRS + f"where = {{ {where} }}", "id,good,bad,number\n1,He is.,He are.,sg\n2,We are.,We is.,plural\n")
 
 
-def test_where_warns_of_a_value_in_other_capitals(load):
-    with pytest.warns(InasmuchWarning, match="leaves out the items whose number is 'Sg'"):
+def test_where_stops_at_a_value_in_other_capitals(load):
+    with pytest.raises(InputError, match="would leave out number = 'Sg'"):
         load(PAIRS + 'where = { number = "sg" }', "good,bad,number\nHe is.,He are.,sg\nIt is.,It are.,Sg\n")
 
 

@@ -18,6 +18,7 @@ from inasmuch import _cli
 from inasmuch._run import make, plan, running
 from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError
+from inasmuch.results import Results
 
 ROOT = Path(__file__).parents[1]
 MAKE = {"STUDIES": "anaphora", "MODELS": "a/b", "MASK_MODEL": "t5", "CHAT_MODEL": "c/d", "LIMIT": "0"}
@@ -148,8 +149,8 @@ def test_make_passes_any_path_on_and_notices_a_changed_model(tmp_path, write):
     assert [listed(run.parameters["model"]) for run in both] == [paths[1:], paths[:1]]
     ledger = running.Ledger(tmp_path / "out")
     for run in both:
-        (tmp_path / "out").mkdir(exist_ok=True)
-        ledger.note(run, ledger.before(run), [])
+        Results("run", tmp_path / "out" / run.folder).finish()
+        ledger.note(run, ledger.before(run), [], 0)
     Path(paths[1], "tokenizer.json").write_text("{}")
     assert list(map(ledger.done, both)) == [False, True]
 
@@ -162,7 +163,7 @@ def test_make_skips_what_it_cannot_reach_and_ends_at_the_index(tmp_path):
         return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=True).stdout
 
     first, index = make(), tmp_path / "build" / "full" / "index.html"
-    assert "== connectives bundled" in first and first.endswith(f"Done. Open {index}\n")
+    assert "== connectives bundled" in first and first.endswith(f"were skipped for want of a download. Open {index}\n")
     assert all(f"Skipped {name}: " in first for name in ("ted-mdb", "gdtb", "wikihow"))
     assert leads_somewhere(index) and "choose the connective" in index.read_text()
     published = tmp_path / "figures" / "connectives" / "bundled" / "distilbert--distilgpt2"

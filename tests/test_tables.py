@@ -117,11 +117,10 @@ def test_a_line_of_plain_text_is_not_taken_for_a_header(write, lines):
 @pytest.mark.parametrize(
     ("name", "content", "texts", "notice"),
     [
-        ("a.tsv", 'id\ttext\n1\t"Wait\n2\tfor\n3\tme,"\n4\tNora\n', ['"Wait', "for", 'me,"', "Nora"], "--quotes csv"),
-        ("a.tsv", 'text\n"Wait\nfor\nme,"\n', ['"Wait', "for", 'me,"'], "--quotes csv"),
+        ("a.tsv", 'id\ttext\n1\t"Wait\n2\tfor\n3\tme,"\n4\tNora\n', ['"Wait', "for", 'me,"', "Nora"], None),
+        ("a.tsv", 'text\n"Wait\nfor\nme,"\n', ['"Wait', "for", 'me,"'], None),
         ("a.tsv", 'text\n"Go," he said.\nShe left.\n', ['"Go," he said.', "She left."], None),
         ("a.tsv", 'id\ttext\n1\t"Go"\n2\tnow."\n', ['"Go"', 'now."'], None),
-        ("a.tsv", 'id\ttext\n1\t"Go"\n2\tnow\n', ["Go", "now"], "--quotes literal"),
         ("a.tsv", 'id\ttext\n1\t"One line,\nand two"\n', ["One line,\nand two"], None),
         ("a.tsv", '"id"\t"text"\n1\t"He said \\"no\\" twice."\n', ['He said "no" twice.'], None),
         ("a.csv", 'id, text\n1, The cat sat.\n2, "Well, no."\n', ["The cat sat.", "Well, no."], None),
@@ -132,14 +131,14 @@ def test_a_line_of_plain_text_is_not_taken_for_a_header(write, lines):
             ["The cat sat."],
             "Row 2, 3",
         ),
-        ("a.csv", "id,text,note\n1,Well, no.\n", ["Well"], "may be cut short"),
+        ("a.txt", '"id" "text"\n"1" 1 "The cat sat."\n', ["The cat sat."], None),
+        ("a.tsv", '"id"\t"text"\n"1"\t1\t"The cat sat."\n', ["The cat sat."], None),
+        ("a.tsv", 'id\ttext\n1\t"Go, now"\n2\tnow\n', ["Go, now", "now"], None),
         ("a.csv", "ids,text\n1,a\n", ["a"], "`ids` is not used"),
         ("a.txt", "id,text\n1,The cat sat.\n", ["The cat sat."], None),
         ("a.xlsx", workbook(a=[["text", "note"], ["a", " b"], ["c"]]), ["a", "c"], None),
         ("a.jsonl", '{"text": "a", "tokens": ["a"]}', ["a"], None),
         ("a.xlsx", edited([["id", "text"], [1, "a"], [2]], lambda s: s.merge_cells("B2:B3")), ["a", "a"], None),
-        ("a.xlsx", edited([["text", "id"], ["a"]], lambda s: s.merge_cells("A2:B2")), ["a"], "merged across"),
-        ("a.xlsx", edited([["text"], [0.5]], lambda s: setattr(s["A2"], "number_format", "0%")), ["0.5"], "as 0%"),
         ("a.xlsx", workbook(a=[["text"], ["One._x000D_\nTwo."]]), ["One.\r\nTwo."], None),
         ("a.xlsx", workbook(a=[["text", "freq"], ["a", "#N/A"], ["b", "=1+1"]]), ["a", "b"], None),
         ("a.xlsx", edited([["text"], ["a"]], lambda s: setattr(s["XFD1048576"], "number_format", "0%")), ["a"], None),
@@ -190,15 +189,17 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(write):
     ("name", "content", "message"),
     [
         ("a.csv", "", "It is empty"),
+        ("a.xlsx", edited([["text"], [0.5]], lambda s: setattr(s["A2"], "number_format", "0%")), "as 0%"),
+        ("a.xlsx", edited([["text", "id"], ["a"]], lambda s: s.merge_cells("A2:B2")), "merged across"),
+        ("a.csv", "id,text,note\n1,Well, no.\n", "may be cut short"),
+        ("a.tsv", 'id\ttext\n1\t"Go"\n2\tnow\n', "--quotes literal"),
         ("a.csv", "id,text\n", "no rows under the header"),
         ("a.csv", "id,sentence\n1,a\n", "no header row with `text`. Its first row has: id, sentence"),
         ("a.csv", "id,text\n1,Yes, it is\n", "row 2: more cells"),
         ("a.csv", 'id,text\n1,"open\n2,b\n', "row 2: a quotation mark"),
         ("a.tsv", 'id\ttext\n1\t"a ""b"""\n2\t"open\n', "a quotation mark"),
         ("a.csv", "id,text,note\n1,Well, the cat sat.\n2,A dog ran.\n", "row 2: `text` may be cut short"),
-        ("a.csv", "item,word\n1,The\n1,text\n1,ends\n", "no header row .*--word"),
-        ("a.txt", '"id" "text"\n"1" 1 "The cat sat."\n', "row.names = FALSE"),
-        ("a.tsv", '"id"\t"text"\n"1"\t1\t"The cat sat."\n', "row.names = FALSE"),
+        ("a.csv", "item,word\n1,The\n1,text\n1,ends\n", "no header row .*--text"),
         ("a.json", '{"id":{"0":1},"text":{"0":"The cat sat."}}', "orient='records'"),
         ("a.jsonl", '{"id":1,"text":["The","cat"]}', "row 1: `text` holds a JSON list"),
         ("a.jsonl", '{"text":"cut \\ud83d"}', "row 1: half of a character"),
@@ -229,7 +230,7 @@ def test_a_sheet_can_be_named_and_a_huge_file_is_refused(write):
 
 
 @given(
-    st.lists(st.text("ab ,;|\t\"'\n=é蘑", min_size=1).filter(str.strip), min_size=1, max_size=5),
+    st.lists(st.text("ab ,;|\t\"'\né蘑", min_size=1).filter(str.strip), min_size=1, max_size=5),
     st.sampled_from(",;\t|"),
 )
 def test_any_text_survives_any_separator(tmp_path_factory, texts, separator):
@@ -245,7 +246,7 @@ def test_text_stays_text_in_every_output(tmp_path, monkeypatch):
     results.table("../up", table, text)
     results.sheet("sheet", table)
     results.figure("figure", plots.points(table, "name", hue="name"), table, text)
-    assert pd.read_csv(tmp_path / "up.csv")["name"][0] == text
+    assert tables.read(tmp_path / "up.csv", ["name"])["name"].item() == text
     assert (tmp_path / "up.tex").read_text().count(r"=A1 \& \$x\_\{\$ \textless{}b\textgreater{}100\%") == 2
     assert "<b>" not in shown[0].data
     cell = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active["A2"]

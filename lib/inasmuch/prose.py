@@ -18,10 +18,10 @@ _UNSPACED = (
 )
 _TOUCHING = regex.compile(
     rf"""{_UNSPACED}\0{_UNSPACED} | ^\S*{_UNSPACED}\S*\0\S | ^\S+\0{_UNSPACED}      # a script with no spaces
-    | (?: [(\[{{“‘¿¡] | (?:^|\s)["'] | \b(?i:[ldjmnstc]|qu)['’] ) \0 \S          # the left side opens something
+    | (?: [(\[{{“‘¿¡] | (?:^|\s)["'] | \b(?i:[ldjmnstc]|qu)['’] | \S— ) \0 \S     # the left side opens something
     | \w[-/] \0 (?!(?:and|or|und|oder)(?![\w-])) \S                              # "well-", but not "pre- and"
     | \S \0 (?: [,;:!?)\]}}%”] | [.…]+(?![.…\w]) | ["'’](?![\w]) | [-/]\p{{L}}      # the right side closes something
-              | ['’](?:s|d|m|t|ll|re|ve)\b | n['’]t\b )""",
+              | ['’](?:s|d|m|t|ll|re|ve)\b | n['’]t\b | —\w )""",
     regex.VERBOSE,
 )
 

@@ -26,7 +26,7 @@ _UNUSUAL: dict[str, Callable[[str], object]] = {
     "decomposed accents": lambda text: not unicodedata.is_normalized("NFC", text),
     "doubled spaces": re.compile("  ").search,
     "invisible or no-break characters": re.compile("[\u00a0\u00ad\u200b\ufeff]").search,
-    "a line end after the text, which no word pays for,": lambda text: text[-1:].isspace(),
+    "whitespace at the end, which no word pays for,": lambda text: text[-1:].isspace(),
 }
 
 

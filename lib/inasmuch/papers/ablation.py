@@ -52,8 +52,8 @@ def variants(study: MarkerStudy, edited: pd.DataFrame, originals: pd.DataFrame, 
 
     `originals` is `markers.variants` of the unedited passages, and `kept` its `markers.best_joins`.
     """
-    if (fronted := originals.loc[originals["join"] == "fronted", "id"]).size:
-        raise InputError(f"Passage {fronted.iloc[0]} is fronted, and cannot be edited. Leave such passages out.")
+    if (originals["join"] == "in place").any():
+        raise InputError("An `in_place` study has no two sides to edit. Remove that setting from the study file.")
     place = originals.groupby("id").cumcount()
     chosen = kept[kept["function"] != CONTROL]
     wanted = pd.MultiIndex.from_arrays([chosen["id"], place[chosen.index]])

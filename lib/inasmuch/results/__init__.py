@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import HTML, Image, display
 
 from inasmuch.environment import SETTINGS, adopt, existing, file_name, listed, shipped
@@ -52,7 +53,9 @@ class Results:
         self._waiting, self._finished = self._folder.finished, False
         self._shown: dict[str, str] = {}  # the body of the report
         self._data: dict[str, dict[str, bytes]] = {}  # the CSV of each name, by the method that saved it
-        self._watch = _cells.Watch(notebook, {}, None)
+        namespace = getattr(get_ipython(), "user_ns", {})
+        earlier = getattr(namespace.get("results"), "_watch", None)  # a program may open several runs on one table
+        self._watch = _cells.Watch(notebook, namespace, earlier if earlier and earlier.is_rerun() else None)
         if self._waiting:
             _say(f"{self._folder.path} holds a finished run. It stays until the last cell puts this one in its place.")
 

@@ -42,7 +42,7 @@ class Watch:
         known = {name for cell in self._cells for name in _assigned(cell)}
         made = known or (earlier._at_finish or set(self._namespace)) - earlier._before
         tops = [n for n in range(earlier._start + 1, self._start) if _declares(cells[n])]
-        lead = [*cells[max(tops, default=self._start) : -1], cells[-1].partition("for_notebook")[0]]
+        lead = [*cells[max(tops, default=self._start) : -1], cells[-1].partition("= Results")[0]]
         fresh = {*re.findall(r"\w+", " ".join(lead)), *self._parameters, "results"}
         names = [name for name in self._namespace if name in made - fresh and not name.startswith("_")]
         for name in names:
@@ -63,6 +63,11 @@ class Watch:
             raise InputError(
                 f"This table is from before the set-up cell was last run, so it may be another run's. {AGAIN}"
             )
+
+    def is_rerun(self) -> bool:
+        """Whether the cell that is running is the set-up cell."""
+        cells = _history(self._namespace)
+        return bool(cells) and cells[-1:] == cells[self._start : self._start + 1]
 
     def finished(self) -> int:
         """How many different cells have run since the set-up. The variables made after this are the user's."""

@@ -112,7 +112,10 @@ def _spelt(character: str) -> str:
 
 def _caption(text: str) -> str:
     """A word that is too long for a column, such as a model's name, may be broken."""
-    pieces = (re.findall(r"[^/_]{0,23}[/_]|.{1,24}", word) if len(word) > 16 else [word] for word in text.split())
+    pieces = (
+        re.findall(r"[^/_]{0,19}[/_-]|.{1,20}", word) if len(word) > 23 or "/" in word else [word]
+        for word in text.split()
+    )
     return r"\caption{\sloppy " + " ".join(r"\allowbreak{}".join(map(escaped, word)) for word in pieces) + "}"
 
 

@@ -105,6 +105,7 @@ class MarkerStudy(Study):
     forms: dict[str, Markers] = Field(alias="markers")
     functions: dict[str, Function] = {}
     signals: dict[str, Filled] = {}
+    in_place: bool = False  # each marker replaces the adverbial where it stands
 
     @model_validator(mode="after")
     def _complete(self) -> "MarkerStudy":
@@ -115,6 +116,8 @@ class MarkerStudy(Study):
         for name, function in self.functions.items():
             among("accepts", function.accepts, names, f"functions.{name}")
             among("within", filter(None, [function.within]), names, f"functions.{name}")
+        if self.in_place and any("{negation}" in form for marker in self.markers for form in marker.forms):
+            raise Mistake("{negation} needs the two sides of a passage. Remove that marker, or `in_place`.", "markers")
         for taken in ([m.name for m in self.markers], [form for m in self.markers for form in m.forms]):
             if twice := [name for name, count in Counter(taken).items() if count > 1 or not name.strip()]:
                 raise Mistake(f"{twice[0]!r} is empty or listed twice. A marker stands for one function.", "markers")

@@ -12,6 +12,7 @@ BUILT_IN = {
     "anaphora": "anaphora/study.toml",
     "connectives": "connectives/study.toml",
     "lieder": "lieder/study.toml",
+    "explica": "explica/study.toml",
     "connectives-ted": "connectives/ted.toml",
 }
 # The shipped credits, and the `digest` of each file that they are true of. When one changes, add to its list.

@@ -7,7 +7,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from math import comb
 from typing import Any, Literal
@@ -18,10 +18,9 @@ import scipy.stats
 
 from inasmuch import prose, stats
 from inasmuch.errors import warn
+from inasmuch.studies import in_place
 from inasmuch.studies.definition import CONTROL, Marker, MarkerStudy
-from inasmuch.studies.mining.syntax import can_be_fronted
 from inasmuch.studies.negation import negations
-from inasmuch.studies.passages import is_mined
 
 _NEGATION = "{negation}"
 _JUDGED = {"id": str, "label": str, "rule": str, "k": int} | dict.fromkeys(
@@ -34,17 +33,16 @@ def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
     """A row for each passage, marker, form and join, with the `context` and `continuation` to score.
 
     `context` is `before`, the language's space, `filler` (the marker as written) and `comma`. A marker with
-    `{negation}` is left out, with a warning, unless every passage has one. A mined passage that is fronted ("While A,
-    B") keeps its order: it gets the markers that can stand there, with the join `fronted`, and both clauses are scored.
+    `{negation}` is left out, with a warning, unless every passage has one. In an `in_place` study there is one join,
+    and the context and the continuation spell the passage with the marker in it.
     """
     language, (used, clauses) = study.language, _negated(study, passages)
     rows: list[tuple[str, ...]] = []
-    fronted = set(passages.index[passages["position"] == "fronted"]) if is_mined(passages) else set()
     for row, name, lhs, rhs in passages[["id", "lhs", "rhs"]].itertuples():
-        if row in fronted:
-            rows += _fronted(study, passages.loc[row])
-            continue
-        for join in language.joins:
+        for marker, form in ((each, form) for each in used for form in each.forms) if study.in_place else ():
+            filler = in_place.written(form, passages["match"][row], study)
+            rows.append((name, marker.name, marker.function, "in place", lhs.rstrip(), filler, "", lhs + filler, rhs))
+        for join in () if study.in_place else language.joins:
             before = prose.before_marker(lhs, join, language)
             for marker, form in ((each, form) for each in used for form in each.forms):
                 form = form if clauses is None else form.replace(_NEGATION, clauses[row])
@@ -68,19 +66,9 @@ def _negated(study: MarkerStudy, passages: pd.DataFrame) -> tuple[list[Marker], 
     return [marker for marker in study.markers if marker not in needy], None
 
 
-def _fronted(study: MarkerStudy, passage: pd.Series) -> Iterator[tuple[str, ...]]:
-    before, both = passage.get("left", ""), f"{passage['rhs']}, {passage['lhs']}"
-    opens = not before or passage.get("match", "A")[0].isupper()
-    for marker, form in ((each, form) for each in study.markers for form in each.forms):
-        if _NEGATION not in form and (can_be_fronted(form) or form == study.adverbial):
-            filler = prose.capitalized(form) if opens else form
-            context = f"{before} {filler}".lstrip()
-            yield passage["id"], marker.name, marker.function, "fronted", before, filler, "", context, both
-
-
 def score(study: MarkerStudy, variants: pd.DataFrame, scorer: Any) -> pd.DataFrame:
     """The token table of every variant's continuation."""
-    options = {"separator": study.language.separator, "names": "passage " + variants["id"]}
+    options = {"separator": "" if study.in_place else study.language.separator, "names": "passage " + variants["id"]}
     return scorer.tokens(variants["context"], variants["continuation"], **options)
 
 
@@ -161,7 +149,6 @@ def judge(
         parts = [judge(study, ranking, rows, ks).assign(**dict(zip(by, keys, strict=True))) for keys, rows in groups]
         return pd.concat(parts, ignore_index=True)
     counts = Counter(ranking.drop_duplicates("marker")["function"])
-    offered = {name: Counter(functions) for name, functions in ranking.groupby("id")["function"]}  # fewer, if fronted
     best = ranking.groupby(["id", "function"])["rank"].min().to_dict()
     labelled, size = passages.dropna(subset="label"), counts.total()
     commonest = max(study.functions, key=Counter(labelled["label"]).__getitem__)
@@ -172,9 +159,7 @@ def judge(
             constant = _best_constant([right[label] for label in labelled["label"]], study.functions, k)
             for name, label in zip(labelled["id"], labelled["label"], strict=True):
                 place = np.fmin.reduce([best.get((name, function), np.nan) for function in right[label]])
-                own = offered.get(name, counts)
-                wrong, drawn = own.total() - sum(own[function] for function in right[label]), min(k, own.total())
-                chance = 1 - comb(wrong, drawn) / comb(own.total(), drawn)
+                chance = 1 - comb(size - sum(counts[function] for function in right[label]), k) / comb(size, k)
                 hit = np.nan if np.isnan(place) else float(place <= k)
                 rows.append(
                     (name, label, rule, k, hit, chance, bool(right[label] & constant), commonest in right[label])
@@ -225,6 +210,47 @@ def against_constant(
     tests = stats.paired(both, system, "id", keys, name, best_of=max(1, top["label"].nunique()))
     levels = top.dropna(subset="hit").groupby([*keys, system])[["hit", baseline]].mean()
     return tests.join(levels.set_axis(["accuracy", "baseline"], axis=1), on=[*keys, "a"])
+
+
+def positions(passages: pd.DataFrame) -> pd.Series:
+    """Whether the word opens its sentence. That alone may tell its function."""
+    before = passages["left" if "left" in passages else "lhs"].str.rstrip(" \"'“‘([")
+    opens = before.eq("") | before.map(prose.ends_sentence)
+    return opens.map({True: "opens its sentence", False: "inside its sentence"})
+
+
+def rivals(study: MarkerStudy, ranking: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:
+    """Strict top-1 `hit` by passage for each `answer`: the model, the best constant answer and the position alone.
+
+    The last gives the commonest label among the passages with the same `position`. Both baselines are chosen on these
+    passages. `cluster` is a passage's `document` or `frame`, if it has one.
+    """
+    cluster = passages.get("document", passages.get("frame", passages["id"]))
+    placed = passages.assign(position=positions(passages), cluster=cluster)
+    each = judge(study, ranking, placed, [1], ["position"]).query("rule == 'strict'").dropna(subset="hit")
+    whole = each[["id"]].merge(judge(study, ranking, placed, [1]).query("rule == 'strict'"))
+    hits = {"the model": each["hit"], "constant answer": whole["constant"], "position alone": each["constant"]}
+    keys = each[["id", "label", "position"]].merge(placed[["id", "cluster"]])
+    return pd.concat([keys.assign(answer=name, hit=hit.to_numpy()) for name, hit in hits.items()], ignore_index=True)
+
+
+def by_position(rivals: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
+    """The accuracy of each answer, in all and at each position."""
+    both = pd.concat([rivals.assign(position="all"), rivals], ignore_index=True)
+    return stats.accuracy(both, [*by, "position", "answer"], _clustered(rivals))
+
+
+def against_rivals(rivals: pd.DataFrame) -> pd.DataFrame:
+    """Paired tests of the model, `a`, against each baseline, `b`. Evidence that a baseline is ahead allows for luck."""
+    labels, parts = rivals["label"].nunique(), []
+    for name, choices in {"constant answer": labels, "position alone": labels ** rivals["position"].nunique()}.items():
+        pair = rivals[rivals["answer"].isin(["the model", name])]
+        parts.append(stats.paired(pair, "answer", against=name, cluster=_clustered(rivals), best_of=max(1, choices)))
+    return pd.concat(parts, ignore_index=True).assign(p_adjusted=lambda tests: stats.adjust(tests["p"]))
+
+
+def _clustered(rivals: pd.DataFrame) -> str | None:
+    return "cluster" if rivals["cluster"].nunique() < rivals["id"].nunique() else None
 
 
 def confusion(study: MarkerStudy, predicted: pd.DataFrame) -> pd.DataFrame:

@@ -9,12 +9,12 @@ import pandas as pd
 from inasmuch import tables
 from inasmuch.corpora import natural
 from inasmuch.environment import shipped
-from inasmuch.errors import InputError, some, warn
+from inasmuch.errors import InputError, warn
 from inasmuch.prose import CLOSERS, Language
 from inasmuch.provenance import Record, Source, delivered
+from inasmuch.studies import in_place
 from inasmuch.studies.definition import MarkerStudy
 from inasmuch.studies.locating import built_in, digest
-from inasmuch.studies.mining.syntax import can_be_fronted
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.columns import sample
@@ -25,25 +25,36 @@ _UNPUNCTUATED = r"\S(?=\s)"
 
 
 def load(
-    study: MarkerStudy, corpus: Table = "bundled", limit: int = 0, record: Record = None, substitutable: bool = True
+    study: MarkerStudy,
+    corpus: Table = "bundled",
+    limit: int = 0,
+    record: Record = None,
+    substitutable: bool = True,
+    left_out: list[pd.DataFrame] | None = None,
 ) -> pd.DataFrame:
     """Read and check `bundled` (the study's own items), `natural`, `discosense`, `one-pass`, `training` or a table.
 
     A table has `lhs` and `rhs`, or `passage` to be split at the adverbial, and optionally `id`, `label` and `negation`.
     Other columns are kept. Of a mined table, the rows that were set aside are left out, and counted in a warning. So
-    are those in which the study's markers cannot stand, unless `substitutable` is false.
+    are those in which the study's markers cannot stand, unless `substitutable` is false. Their `label` and `reason` are
+    added to the list `left_out`. An `in_place` study takes `passage` and `start`, and keeps every labelled row.
     """
     name = corpus if isinstance(corpus, str) else ""
-    if name in (*_PUBLIC, "training") and study.adverbial != "otherwise":
-        raise InputError(f"{name} has passages with 'otherwise', not {study.adverbial!r}. Give your own file.")
+    if name in (*_PUBLIC, "training") and (study.adverbial != "otherwise" or study.in_place):
+        raise InputError(
+            f"{name} has the two sides of passages with 'otherwise'. For {study.name}, give your own file."
+        )
     sources: list[Source] = []
     if name in _PUBLIC:
         passages = _PUBLIC[name](sources.append)
     else:
-        raw = read(
-            built_in("otherwise/training.csv") if name == "training" else study.items_file(corpus), sources.append
-        )
-        raw = _usable(study, raw, sources[0], substitutable) if is_mined(raw) else raw
+        file = built_in("otherwise/training.csv") if name == "training" else study.items_file(corpus)
+        raw = read(file, sources.append, study.in_place)
+        if is_mined(raw):
+            why = _reasons(study, raw, sources[0], substitutable)
+            if left_out is not None:
+                left_out.append(raw.assign(label=raw.get("label", ""), reason=why)[why != ""][["label", "reason"]])
+            raw = raw[why == ""]
         passages = check(raw, study, sources[0])
     source = study.credited(sources[0])
     original = shipped("data", "studies", "otherwise", "training.csv")
@@ -58,7 +69,8 @@ def is_mined(table: pd.DataFrame) -> bool:
     return {"position", "reason", "obstacle", "lhs", "rhs"} <= set(table)
 
 
-def _usable(study: MarkerStudy, mined: pd.DataFrame, source: Source, substitutable: bool) -> pd.DataFrame:
+def _reasons(study: MarkerStudy, mined: pd.DataFrame, source: Source, substitutable: bool) -> pd.Series:
+    """Why each row is left out; empty if it is kept."""
     found = {" ".join(match.lower().replace("’", "'").split()) for match in mined.get("match", [])}
     if found and study.adverbial.lower().replace("’", "'") not in found:
         raise InputError(
@@ -66,17 +78,17 @@ def _usable(study: MarkerStudy, mined: pd.DataFrame, source: Source, substitutab
         )
     why = mined["reason"].copy()
     why[(why == "") & mined["rhs"].str.match(rf"(?i){re.escape(study.adverbial)}\b")] = "the marker is repeated"
-    if substitutable:
+    if study.in_place:
+        why = why.where((mined["position"] == "") & (mined.get("label", "") == ""), "")
+    elif substitutable:
         why = why.where(why != "", mined["obstacle"])
-        able = {marker.function for marker in study.markers if any(map(can_be_fronted, marker.forms))}
-        if unable := [name for name in study.functions if name not in able]:
-            why[(why == "") & (mined["position"] == "fronted")] = f"no marker of {some(unable)} can be fronted"
+        why[(why == "") & (mined["position"] == "fronted")] = "its clause is fronted, which needs in_place = true"
     counts = "; ".join(f"{reason} ({count:,})" for reason, count in why[why != ""].value_counts().items())
     if not (why == "").any():
         raise InputError(f"{source.name}: no occurrence can be used: {counts}. Mine more text.")
     if counts:
         warn(f"{source.name}: {(why != '').sum():,} of {len(why):,} occurrences are left out: {counts}.")
-    return mined[why == ""]
+    return why
 
 
 def one(passages: pd.DataFrame, name: str = "") -> pd.Series:
@@ -89,16 +101,11 @@ def one(passages: pd.DataFrame, name: str = "") -> pd.Series:
     return rows.iloc[0]
 
 
-def read(table: Table, record: Record = None) -> pd.DataFrame:
-    """The table as it was typed, unchecked."""
-    return tables.read(
-        table,
-        ["lhs", "rhs"],
-        ["passage"],
-        optional=["id", "label", "negation", "source"],
-        lines="passage",
-        record=record,
-    )
+def read(table: Table, record: Record = None, whole: bool = False) -> pd.DataFrame:
+    """The table as it was typed, unchecked. With `whole`, two sides will not do."""
+    sides = ["left", "match", "right"] if whole else ["lhs", "rhs"]
+    optional = ["id", "label", "negation", "source", *(["start", "document"] if whole else [])]
+    return tables.read(table, sides, ["passage"], optional=optional, lines="passage", numeric=["start"], record=record)
 
 
 def check(raw: pd.DataFrame, study: MarkerStudy, source: Source) -> pd.DataFrame:
@@ -107,14 +114,16 @@ def check(raw: pd.DataFrame, study: MarkerStudy, source: Source) -> pd.DataFrame
     problems = Problems(raw, source, language.code == "en")
     table = problems.table
     problems.ids()
-    if {"lhs", "rhs"} <= set(table):
+    if study.in_place:
+        table[["lhs", "match", "rhs"]] = in_place.cut(raw, study, problems)
+    elif {"lhs", "rhs"} <= set(table):
         problems.filled("lhs", "rhs")
         repeated = table["rhs"].map(lambda text: bool(re.match(rf"(?i){re.escape(adverbial)}\b", text)))
         problems.error(table.index[repeated], f"`rhs` starts with {adverbial!r}. Give only what follows it.")
     else:
         sides = [split(adverbial, language, problems, row, text) for row, text in table["passage"].items()]
         table["lhs"], table["rhs"] = [lhs for lhs, _ in sides], [rhs for _, rhs in sides]
-    problems.prose("lhs", "rhs", as_typed=is_mined(raw))
+    problems.prose("lhs", "rhs", as_typed=study.in_place or is_mined(raw))
     problems.unique(["lhs", "rhs"], fatal=False)
     given = table["label"] if "label" in table else pd.Series("", table.index)
     table["label"] = given.map(study.label).astype(object)

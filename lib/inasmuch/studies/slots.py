@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from inasmuch import aggregate, parsing, prose
+from inasmuch.corpora import downloads, explica
 from inasmuch.errors import InputError, some, warn
 from inasmuch.prose import Language
 from inasmuch.provenance import Record, delivered
@@ -51,7 +52,11 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Rec
     `options` is a list, and `original` is an option's name or missing.
     """
     optional = ["id", "sense", "options", "original", "context", "position"]
-    problems = Problems.read(study.items_file(items), ["text"], optional=optional, english=study.language.code == "en")
+    file = study.items_file(items)
+    if file is study.items and study.items.name == "explica" and not study.items.exists():
+        problems = Problems(explica.items(), downloads.source("explica"), english=False)
+    else:
+        problems = Problems.read(file, ["text"], optional=[*optional, "frame"], english=study.language.code == "en")
     table = problems.table
     problems.ids()
     for column in optional:

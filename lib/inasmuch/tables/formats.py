@@ -172,7 +172,7 @@ def _likelier(rows: Rows, literal: Rows, header: int, separator: str, unquoted: 
             return literal
         enclosed = [cell for row in literal.values() for cell in row if cell[:1] == '"']
         needless = separator == "\t" and unquoted and not all("," in cell for cell in enclosed)  # Excel quotes commas
-        if merged or needless:
+        if (merged and separator in "\t\0") or needless:
             raise InputError(
                 f"{source}, row {changed}: the quotation marks may enclose a cell or be text. Set `quotes` to say "
                 "which (--quotes csv or --quotes literal)."

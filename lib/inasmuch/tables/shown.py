@@ -66,7 +66,7 @@ def _place(cells: pd.Series, cell: str, source: object) -> str:
 def check_prose(texts: pd.Series, source: object) -> None:
     """Stop where nearly every text has the same fields or markup, which would be scored as if they were prose."""
     sample = texts.iloc[:200]
-    for kind, pattern in _NOT_PROSE.items() if len(sample) > 2 and not setting("markup") else ():
+    for kind, pattern in _NOT_PROSE.items() if len(sample) > 1 and not setting("markup") else ():
         if (found := sample[sample.map(pattern.search).notna()]).size >= 0.8 * len(sample):
             raise InputError(
                 f"{source}: the texts seem to hold {kind}, as in row {found.index[0]} ({found.iloc[0][:60]!r}). Remove "

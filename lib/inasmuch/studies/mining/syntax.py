@@ -13,13 +13,6 @@ FINITE = ("MD", "VBD", "VBP", "VBZ")
 SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass", "expl")
 
 
-def can_be_fronted(form: str) -> bool:
-    """Whether a marker, as a study writes it, can open "... A, B": "even though" can, "but" and "however," cannot."""
-    first, last = form.lower().split()[0], form.lower().split()[-1]
-    ends = last in SUBORDINATORS or last in ("case", "moment", "provided", "time", "where", "wherever")
-    return ends and (first not in COORDINATORS or first == "so")
-
-
 def token_at(doc: Any, index: int) -> Any:
     return doc[index] if 0 <= index < len(doc) else None
 
