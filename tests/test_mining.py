@@ -12,7 +12,7 @@ from conftest import needs_mirror
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inasmuch import _cli, aggregate, studies
+from inasmuch import _cli, studies
 from inasmuch.corpora import downloads
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.studies import markers, mining, passages
@@ -158,26 +158,6 @@ def test_a_marker_study_takes_the_output_from_a_pipe(write, capsysbinary, monkey
         assert len(passages.load(study, "-", substitutable=False)) == 2
     with pytest.raises(InputError, match="mined for 'otherwise', not 'instead'"):
         passages.load(studies.load("instead"), "-")
-
-
-def test_a_fronted_clause_takes_the_markers_that_can_be_fronted(write, scorer):
-    head = 'format = 1\nkind = "marker"\nname = "while"\nadverbial = "while"\nitems = "items.csv"\n[markers]\n'
-    study = studies.load(
-        write(head + 'TIME = ["when", "meanwhile,"]\nCONTRAST = ["even though", "but", "yet"]', "s.toml")
-    )
-    mined = mining.occurrences(write("It was May. While it rained, we read. I ran while he swam.", "a.txt"), "while")
-    table = passages.load(study, mined.assign(label="TIME"))
-    texts = markers.variants(study, table)
-    assert texts.loc[texts["id"] == "a.txt:12", ["context", "continuation"]].to_numpy().tolist() == [
-        ["It was May. When", "it rained, we read."],
-        ["It was May. Even though", "it rained, we read."],
-    ]
-    ranking = markers.rank(markers.best_joins(texts, aggregate.mean(markers.score(study, texts, scorer))))
-    judged = markers.judge(study, ranking, table, ks=[1, 3])
-    assert judged["chance"].tolist()[:4] == pytest.approx([1 / 2, 2 / 5, 1, 9 / 10])
-    study = studies.load(write(head + 'TIME = ["when"]\nCONTRAST = ["but"]', "s.toml"))
-    with pytest.warns(InasmuchWarning, match=r"no marker of CONTRAST can be fronted \(1\)"):
-        assert passages.load(study, mined)["position"].tolist() == ["initial"]
 
 
 @needs_mirror

@@ -6,7 +6,7 @@ import scipy.stats
 
 from calibration import Case, Outcomes, excludes, tested
 from inasmuch import pmi, prevalence, stats
-from inasmuch.studies import choices, markers
+from inasmuch.studies import choices, markers, option_ratings
 
 EVEN, UNEVEN = [1 / 3] * 3, [0.6, 0.3, 0.1]
 _CLASSES = np.array(list("abc"))
@@ -85,11 +85,47 @@ def classified(random: np.random.Generator, effect: float, shares: list[float]) 
     return {"Share of a function: interval": excludes(found.iloc[2], "estimate", shares[2])}
 
 
+def documents(random: np.random.Generator, effect: float) -> Outcomes:
+    """120 uses in 40 uneven documents. Position gives the label of 70%, and under the null so does the system."""
+    document, opens = (
+        random.choice(40, 120, p=(weights := 1 / np.arange(3, 43)) / weights.sum()),
+        random.random(120) < 0.4,
+    )
+    labels = pd.Series(np.where(random.random(120) < 0.7, opens, ~opens))
+    rows = pd.DataFrame({"id": range(120), "label": labels, "position": opens, "cluster": document})
+    hits = {
+        "the model": random.random(120) < 0.7 + effect + random.uniform(-0.1, 0.1, 40)[document],
+        "constant answer": labels == (labels.mean() > 0.5),
+        "position alone": labels == (labels.groupby(opens).transform("mean") > 0.5),
+    }
+    tests = markers.against_rivals(pd.concat(rows.assign(answer=name, hit=1.0 * hit) for name, hit in hits.items()))
+    return {"Markers: against position alone": tested(tests.iloc[1], "difference")}
+
+
+def options(random: np.random.Generator, effect: float) -> Outcomes:
+    """Ratings of four options in 60 items. The two items of a frame are alike, for people and for the system."""
+    rows = pd.MultiIndex.from_product([range(60), range(4)], names=["id", "option"]).to_frame(index=False)
+    rating, noise = (random.normal(size=(30, 1, 4)) + random.normal(size=(30, 2, 4)) for _ in range(2))
+    liked = option_ratings.means(rows.assign(frame=rows["id"] // 2, sense="", rating=rating.ravel()))
+    value = pd.Series((effect * rating + noise).ravel())
+    preferences = {"model": value, "constant": liked["favourite"].groupby(liked["option"]).transform("sum")}
+    hits = pd.concat(option_ratings.agreement(liked, v).assign(system=name) for name, v in preferences.items())
+    lead = stats.paired(hits, "system", against="constant", cluster="frame", best_of=4).iloc[0]
+    liked["value"] = value - value.groupby(liked["id"]).transform("mean")
+    within = stats.correlation(liked, "value", "centred", cluster="frame").iloc[0]
+    return {
+        "Options: against the constant answer": tested(lead, "difference"),
+        "Options: within items": tested(within, "r"),
+    }
+
+
 _LABELS = {"three labels, equally common": EVEN, "labels of 60%, 30% and 10%": UNEVEN}
 CASES = [
     *(Case(design, labelled, 0.3, {"shares": shares}) for design, shares in _LABELS.items()),
     *(Case(design, scores, 1.0, {"shares": shares}) for design, shares in _LABELS.items()),
     *(Case(design, raters, 0.5, {"shares": shares}) for design, shares in _LABELS.items()),
+    Case("120 uses in 40 uneven documents", documents, 0.2),
+    Case("60 items in 30 frames", options, 1.5),
     Case("20 people, 16 frames", participants, 1.2),
     Case("labels of 60%, 30% and 10%", classified, 0.25, {"shares": UNEVEN}),
 ]

@@ -21,6 +21,7 @@ from inasmuch.errors import warn
 from inasmuch.studies import in_place
 from inasmuch.studies.definition import CONTROL, Marker, MarkerStudy
 from inasmuch.studies.negation import negations
+from inasmuch.studies.passages import is_mined
 
 _NEGATION = "{negation}"
 _JUDGED = {"id": str, "label": str, "rule": str, "k": int} | dict.fromkeys(
@@ -214,7 +215,7 @@ def against_constant(
 
 def positions(passages: pd.DataFrame) -> pd.Series:
     """Whether the word opens its sentence. That alone may tell its function."""
-    before = passages["left" if "left" in passages else "lhs"].str.rstrip(" \"'“‘([")
+    before = passages["left" if is_mined(passages) and "left" in passages else "lhs"].str.rstrip(" \"'“‘([")
     opens = before.eq("") | before.map(prose.ends_sentence)
     return opens.map({True: "opens its sentence", False: "inside its sentence"})
 
