@@ -42,11 +42,18 @@ def use_style() -> None:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw in our style, and leave the caller's settings as they were."""
-    plt.get_backend()  # a notebook sets itself up to show figures now, and the context would undo that
-    with plt.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")  # see _fonts
-        yield
+    """Draw in our style, and leave the caller's settings as they were.
+
+    `rc_context` would also undo what a notebook sets up at its first figure, and the user's own would then not show.
+    """
+    before = {name: plt.rcParams[name] for name in _STYLE}
+    plt.rcParams.update(_STYLE)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")  # _fonts
+            yield
+    finally:
+        plt.rcParams.update(before)
 
 
 def chart(draw: Callable[_Arguments, Any]) -> Callable[_Arguments, Any]:

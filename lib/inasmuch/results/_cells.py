@@ -41,8 +41,9 @@ class Watch:
         """The variables of a shipped notebook are known. Another's are those that it made before it finished."""
         known = {name for cell in self._cells for name in _assigned(cell)}
         made = known or (earlier._at_finish or set(self._namespace)) - earlier._before
-        tops = [n for n in range(earlier._start + 1, self._start) if _declares(cells[n])]
-        lead = [*cells[max(tops, default=self._start) : -1], cells[-1].partition("= Results")[0]]
+        top = max((n for n in range(earlier._start + 1, self._start) if _declares(cells[n])), default=self._start)
+        above = set() if known else set(cells[top:-1]) - set(cells[earlier._start : top])  # what this pass has set up
+        lead = [*above, cells[-1].partition("= Results")[0]]
         fresh = {*re.findall(r"\w+", " ".join(lead)), *self._parameters, "results"}
         names = [name for name in self._namespace if name in made - fresh and not name.startswith("_")]
         for name in names:
