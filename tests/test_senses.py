@@ -25,7 +25,6 @@ def strings(study, table):
     return list(texts["context"] + texts["continuation"])
 
 
-@pytest.mark.filterwarnings("ignore:the table")
 def test_nothing_changes_but_the_word(study, write):
     rows = [
         ("While it rained, we stayed in.", ""),
@@ -84,7 +83,6 @@ def test_gums_uses_and_the_notebook(run):
 
 
 @needs_mirror
-@pytest.mark.filterwarnings("ignore:explica")
 def test_explicas_published_accuracies():
     study = studies.load("explica")
     liked = option_ratings.means(option_ratings.read(study, slots.load(study))).query("sense == 'related'")

@@ -49,7 +49,7 @@ def values(change):
 
 
 def test_wrong_offsets_do_not_matter_and_scores_are_cached(server, scorer, tmp_path):
-    busy = [(429, b"{}"), (503, b"{}")]
+    busy = [(429, b"{}"), (503, b"{}"), None]  # the first request is for the text that tells weights apart
     url = server(lambda answer: busy.pop() if busy else None)
     served = Scorer("their-name", endpoint=url, tokenizer=SMALL, cache=tmp_path)
     sides = ["Nora locked the", "", "她买了"], ["door.", "It rained.", "蘑菇"]
@@ -57,7 +57,7 @@ def test_wrong_offsets_do_not_matter_and_scores_are_cached(server, scorer, tmp_p
         pd.testing.assert_frame_equal(
             served.tokens(*sides, separator=""), scorer.tokens(*sides, separator=""), atol=1e-3
         )
-    assert len(server.calls) == 3 + 2
+    assert len(server.calls) == 1 + 3 + 2
     assert (served.provenance["endpoint"], served.provenance["tokenizer"]) == ("127.0.0.1", SMALL)
 
 
@@ -121,3 +121,16 @@ def test_a_cut_reply_is_not_kept_and_thinking_is_passed_over(serve, tmp_path):
             assert endpoint.ask(TRIALS)["choice"].isna().all()
     assert [endpoint.ask(TRIALS)["choice"][0] for _ in range(2)] == [1, 1]
     assert prompting.parse("<think>maybe 1") == approx(float("nan"), nan_ok=True)
+
+
+def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):
+    factor = [1]
+    url = server(values(lambda all_: [None, *(value * factor[0] for value in all_[1:])]))
+
+    def total():
+        return Scorer(SMALL, endpoint=url, revision="my label", cache=tmp_path).tokens("", "It is")["surprisal"].sum()
+
+    first, factor[0] = total(), 2
+    assert total() == pytest.approx(2 * first)
+    factor[0], calls = 1, len(server.calls)
+    assert (total(), len(server.calls)) == (first, calls + 1)

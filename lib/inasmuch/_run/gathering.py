@@ -13,6 +13,7 @@ import pandas as pd
 from inasmuch._run.plan import Run
 from inasmuch._run.running import Outcomes
 from inasmuch.environment import short_names
+from inasmuch.errors import warn
 from inasmuch.results import report
 from inasmuch.results.folder import RECORD, Folder, is_sheet
 from inasmuch.tables import formats
@@ -25,6 +26,9 @@ def index_page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, s
     parts = [f"<h1>{escape(title)}</h1>"]
     if any(run.parameters.get("limit", "0") != "0" for run in runs):
         parts.append('<p class="note">These runs are on samples, so they give estimates and no verdicts.</p>')
+    for remark in twins(runs, outcomes, out):
+        warn(remark)
+        parts.append(f'<p class="note">{escape(remark)}</p>')
     if len(groups) > 1:
         parts += ["<ul>", *(f'<li><a href="#{n}">{escape(name)}</a></li>' for n, name in enumerate(groups)), "</ul>"]
     parts += [_image(name, "The headline across the grid") for name in stacked if name.endswith("headline.png")]
@@ -83,6 +87,17 @@ def stack(runs: Sequence[Run], outcomes: Outcomes, out: Path, folder: Folder) ->
     rows = [{"run": run.folder, **run.written, "problem": str(outcomes[run.folder] or "")} for run in runs]
     folder.put("runs.csv", formats.to_csv(pd.DataFrame(rows)))
     return [*files, "runs.csv"]
+
+
+def twins(runs: Sequence[Run], outcomes: Outcomes, out: Path) -> list[str]:
+    """Name the runs of different revisions that gave the very same tables, as copies of one checkpoint do."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for run in (run for run in runs if "revision" in run.written and not outcomes.get(run.folder)):
+        sums = json.loads((out / run.folder / RECORD).read_text("utf-8"))["sha256"]
+        tables = sorted(item for item in sums.items() if item[0].endswith(".csv"))
+        found[str([tables, run.written | {"revision": ""}])][run.written["revision"]] = run.folder
+    groups = (" and ".join(same.values()) for same in found.values() if len(same) > 1)
+    return [f"{names} gave the same scores, so those revisions have the same weights." for names in groups]
 
 
 def _read(path: Path, rows: int | None = None) -> pd.DataFrame:

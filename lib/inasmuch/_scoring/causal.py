@@ -60,9 +60,9 @@ class Causal(LeftToRight):
     @cached_property
     def engine(self) -> Any:
         libraries()
-        from inasmuch._scoring.engine import Engine
+        from inasmuch._scoring import engine, loading
 
-        return Engine(self._source.model("AutoModelForCausalLM"), self._source.label)
+        return engine.Engine(loading.load(self._source, "AutoModelForCausalLM"), self._source.label)
 
 
 def chat_requests(

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+import tokenizers
 from huggingface_hub.errors import GatedRepoError
 
 from inasmuch.environment import uninterrupted
-from inasmuch.errors import InputError, ModelError, warn
+from inasmuch.errors import InputError, ModelError
 
 DTYPES = ("float32", "bfloat16", "float16")
 VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "tekken.json", "*.model", "*.tiktoken")
@@ -39,6 +40,11 @@ def dtype_name(dtype: Any) -> str:
     return name
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    signs = ("out of memory", "allocate memory", "not enough memory")
+    return "Memory" in type(error).__name__ or any(sign in str(error).lower() for sign in signs)
+
+
 @contextmanager
 def explained(name: str) -> Iterator[None]:
     """Say what to do when a download or a loader fails."""
@@ -48,10 +54,12 @@ def explained(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        if any(isinstance(each, GatedRepoError) for each in (error, error.__cause__)) or "gated" in str(error):
+        if any(isinstance(each, GatedRepoError) for each in (error, error.__cause__)):
             remedy = f"It is gated: accept its terms at https://huggingface.co/{name}, then run `hf auth login`."
-        elif "Memory" in type(error).__name__:
+        elif is_out_of_memory(error):
             remedy = "It does not fit in memory: use dtype='bfloat16' or device_map='auto'."
+        elif "trust_remote_code" in str(error):
+            remedy = "It needs custom code, which is never run for you. Load it yourself, and give Scorer the object."
         elif "accelerate" in str(error):
             remedy = "device_map needs accelerate: run `pip install accelerate`."
         elif isinstance(error, ValueError) and "Unrecognized configuration class" in str(error):
@@ -113,36 +121,31 @@ class Checkpoint:
         transformers, folder = libraries(), Path(self.name)
         if loader == "AutoTokenizer" and folder.is_dir() and not any(any(folder.glob(f)) for f in VOCABULARY_FILES):
             raise no_tokenizer(self.name)
+        options |= {"revision": self.revision, "trust_remote_code": False}
         with _quiet(transformers.logging), explained(self.name):
-            return getattr(transformers, loader).from_pretrained(self.name, revision=self.revision, **options)
+            loaded = getattr(transformers, loader).from_pretrained(self.name, **options)
+            # transformers also flags Mistral's smaller, SentencePiece vocabularies, which its mend would spoil.
+            if getattr(loaded, "fix_mistral_regex", None) is False and len(loaded) > 100_000:
+                return transformers.AutoTokenizer.from_pretrained(self.name, fix_mistral_regex=True, **options)
+        return self._with_own_rules(loaded) if loader == "AutoTokenizer" else loaded
 
-    def model(self, loader: str) -> Any:
-        """The weights, on their device."""
-        import torch
+    def _with_own_rules(self, tokenizer: Any) -> Any:
+        """transformers rebuilds a tokenizer from its class, and may drop a step that the model was trained with."""
+        if (file := self.file("tokenizer.json")) and getattr(tokenizer, "is_fast", False):
+            own = tokenizers.Tokenizer.from_file(str(file))
+            for step in ("normalizer", "pre_tokenizer", "model", "decoder"):
+                setattr(tokenizer.backend_tokenizer, step, getattr(own, step))
+        return tokenizer
 
-        name, options = self.name, {"dtype": getattr(torch, self.dtype), "output_loading_info": True}
-        if self.device_map:
-            options["device_map"] = self.device_map
-        if getattr(self.part("AutoConfig").get_text_config(), "attn_logit_softcapping", None):
-            options["attn_implementation"] = "eager"  # the default kernel leaves the cap out
-        loaded, report = self.part(loader, **options)
-        if report["missing_keys"]:
-            raise ModelError(
-                f"{name} lacks weights that a language model needs ({sorted(report['missing_keys'])[0]}), so its "
-                "scores would be random. Use a checkpoint that was saved with its language-modelling head."
+    def file(self, name: str, fetch: bool = False) -> Path | None:
+        """One of the checkpoint's files, if it is on this machine or, with `fetch`, on the hub."""
+        if Path(self.name).is_dir():
+            return path if (path := Path(self.name, name)).is_file() else None
+        with explained(self.name), suppress(huggingface_hub.errors.EntryNotFoundError):
+            return Path(
+                huggingface_hub.hf_hub_download(self.name, name, revision=self.version, local_files_only=not fetch)
             )
-        if Checkpoint.find(name, self.revision).version != self.version:
-            raise ModelError(f"{name} is no longer at version {self.version}. Start again, or pin `revision`.")
-        if self.device_map:
-            return loaded
-        target = pick_device(self.device)
-        if target.type == "cpu" and not self.device and shutil.which("nvidia-smi"):
-            warn(
-                f"{self.label} runs on the CPU: torch {torch.__version__} can use no GPU here. If there is one, "
-                "install the build of torch that suits its driver. Otherwise set device='cpu' (--device cpu)."
-            )
-        with explained(name):
-            return loaded.to(target)
+        return None
 
     def _device_name(self) -> str:
         if self.device_map or self.device not in (None, "", "auto"):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from inasmuch._scoring import tree
+from inasmuch._scoring import loading, tree
 from inasmuch._scoring.backend import Ask, Scores
 from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch._scoring.engine import Engine
@@ -27,7 +27,7 @@ def _score_shard(checkpoint: Checkpoint, shard: Sequence[tree.Request], ask: Ask
     with _loading:
         if repr(checkpoint) not in _loaded:
             _loaded.clear()
-            _loaded[repr(checkpoint)] = Engine(checkpoint.model("AutoModelForCausalLM"), checkpoint.label)
+            _loaded[repr(checkpoint)] = Engine(loading.load(checkpoint, "AutoModelForCausalLM"), checkpoint.label)
         engine = _loaded[repr(checkpoint)]
     return [pair for scores in engine.score(shard, ask) for pair in scores]
 

@@ -52,7 +52,9 @@ class Infilling:
 
     @cached_property
     def model(self) -> Any:
-        return self._checkpoint.model("AutoModelForSeq2SeqLM")
+        from inasmuch._scoring import loading
+
+        return loading.load(self._checkpoint, "AutoModelForSeq2SeqLM")
 
     def compute(self, jobs: list[_Job], ask: Ask) -> Iterator[Scores]:
         """A source is encoded once, and its fillers are decoded together, as a tree of their shared openings."""

@@ -1,6 +1,7 @@
 """From a scorer's arguments to the back end for that kind of model."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache as remembered
 from pathlib import Path
@@ -53,7 +54,9 @@ def open_model(
         raise InputError(f"pll is for masked models, and {name} is causal. Leave it out.")
     else:
         backend = (
-            Served(endpoint, name, revision, profile, bos) if endpoint else Causal(source, profile, bos, scheduler)
+            Served(endpoint, name, revision, profile, bos, store)
+            if endpoint
+            else Causal(source, profile, bos, scheduler)
         )
     return Model(name, backend, profile, store, load, notes)
 
@@ -89,8 +92,10 @@ def _tokenizer_home(model: Any, source: Any, tokenizer: Any, revision: str | Non
         return Checkpoint.find(tokenizer, needs="tokenizer_config.json") if isinstance(tokenizer, str | Path) else None
     if isinstance(source, Checkpoint):
         return source
-    try:
+    with suppress(ModelError):  # a served model's revision may be a label of the user's own
         return Checkpoint.find(model.name_or_path if source else model, revision)
+    try:
+        return Checkpoint.find(model.name_or_path if source else model)
     except ModelError as error:
         raise ModelError(
             f"The model's tokenizer was not found. Name it with tokenizer= (--tokenizer).\n{error}"

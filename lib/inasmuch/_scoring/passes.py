@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from inasmuch._scoring.backend import Scores
-from inasmuch._scoring.checkpoint import pick_device
+from inasmuch._scoring.checkpoint import is_out_of_memory, pick_device
 from inasmuch.errors import ModelError, warn
 
 _MODEL_LOCK = threading.RLock()  # a pass changes the model while it runs
@@ -60,8 +60,7 @@ def even_share(left: int, most: int) -> int:
 
 def halved(name: str, error: Exception, size: int, smallest: int) -> int:
     """The tokens per pass to go on with after an out-of-memory error. Any other error is raised again."""
-    signs = ("out of memory", "allocate memory", "not enough memory")
-    if not isinstance(error, MemoryError | torch.OutOfMemoryError) and not any(s in str(error) for s in signs):
+    if not is_out_of_memory(error):
         raise error
     if size <= smallest:
         raise ModelError(
@@ -159,7 +158,7 @@ class Given:
         self._device = ", ".join(places) if self._fixed else str(pick_device(device or model.device))
         self.provenance = {"model": self.label, "revision": None, "dtype": self.dtype, "device": self._device}
 
-    def model(self, loader: str) -> Any:
+    def model(self) -> Any:
         if self._fixed or (self._model.dtype, str(self._model.device)) == (getattr(torch, self.dtype), self._device):
             return self._model
         return copy.deepcopy(self._model).to(self._device, getattr(torch, self.dtype))

@@ -67,5 +67,6 @@ class Masked:
     def engine(self) -> Any:
         libraries()
         from inasmuch._scoring.cloze import Cloze
+        from inasmuch._scoring.loading import load
 
-        return Cloze(self._source.model("AutoModelForMaskedLM"), self._source.label, self._profile.mask or 0)
+        return Cloze(load(self._source, "AutoModelForMaskedLM"), self._source.label, self._profile.mask or 0)

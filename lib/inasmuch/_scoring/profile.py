@@ -88,7 +88,7 @@ class Profile:
 
         `identity` must change with the model's configuration and with its tokenizer.
         """
-        name = key(identity, version("transformers"), version("tokenizers")).hex()
+        name = key(identity, "own rules", version("transformers"), version("tokenizers")).hex()
         path, recent = folder and folder / "models-v1" / f"{name}.json.gz", _recent(name)
         if path and path.exists():
             with suppress(OSError, EOFError, zlib.error, ValueError, TypeError):  # damaged

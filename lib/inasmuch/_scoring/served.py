@@ -3,9 +3,12 @@
 A server's offsets and token strings can be wrong, so it is sent token ids, and only its values and counts are read.
 """
 
+import json
 import os
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +16,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from inasmuch._scoring.backend import Ask, Scores
+from inasmuch._scoring.cache import Cache, key
 from inasmuch._scoring.causal import LeftToRight
 from inasmuch._scoring.profile import Profile
 from inasmuch._scoring.tree import Request
@@ -21,6 +25,8 @@ from inasmuch.errors import InputError, ModelError
 
 CONCURRENT = 8
 RETRIES = 6
+_PROBE = "The harbour lights came on late, and nobody counted the boats."
+_NOISE = 0.02  # nats; a noisier server only has its texts scored again
 _FLOOR = -9999  # what servers write for a value that they do not have
 
 
@@ -48,12 +54,15 @@ def _key(url: str) -> str | None:
 
 def without_key(error: Exception, url: str) -> str:
     """A server may quote the key in its refusal, and a failed notebook keeps the message."""
-    return str(error).replace(key, "[key]") if (key := _key(url)) else str(error)
+    return str(error).replace(secret, "[key]") if (secret := _key(url)) else str(error)
 
 
 class Served(LeftToRight):
-    def __init__(self, url: str, name: str, revision: str | None, profile: Profile, bos: bool | str) -> None:
+    def __init__(
+        self, url: str, name: str, revision: str | None, profile: Profile, bos: bool | str, cache: Cache
+    ) -> None:
         super().__init__(name, profile, bos)
+        self._cache = cache
         self._url, self._name, self._revision = url.rstrip("/"), name, revision or None
         self.room = self.room and self.room - 1  # the server adds a token
         self._client = client(url, RETRIES, timeout=300)
@@ -69,22 +78,39 @@ class Served(LeftToRight):
                 f"{self._name} is served, and a server gives only each token's surprisal. Entropy, rank, temperature, "
                 "predictions and corrected word probabilities need the weights: leave `endpoint` out."
             )
-        return ["served", self._url, self._name, self._revision]
+        return ["served", self._url, self._name, self._revision, *filter(None, [self._weights])]
+
+    @cached_property
+    def _weights(self) -> int:
+        """Number the sets of weights that have been served under this name, by their scores for one text.
+
+        If the server does not answer, the cached scores of the last set are still served.
+        """
+        if not self._cache.path:
+            return 0
+        name, ids = key("weights", self._url, self._name, self._revision), next(self.profile.tokenize([_PROBE]))[0]
+        last, known = json.loads(self._cache.get([name]).get(name, b"[0, []]"))
+        with suppress(ModelError):
+            now = self._score(Request(tuple(ids), 1), self._client.with_options(max_retries=1))[1].tolist()
+            same = (n for n, old in enumerate(known) if len(old) == len(now) and np.allclose(old, now, 0, _NOISE))
+            last = next(same, len(known))
+            self._cache.put([(name, json.dumps([last, known if last < len(known) else [*known, now]]).encode())])
+        return int(last)
 
     def compute(self, jobs: list[Request], ask: Ask) -> Iterator[Scores]:
         waiting = iter(sorted(jobs))  # neighbours share a prefix, which a server can reuse
         with ThreadPoolExecutor(CONCURRENT) as pool:
-            running = {pool.submit(self._score, job) for job in islice(waiting, CONCURRENT)}
+            running = {pool.submit(self._score, job, self._client) for job in islice(waiting, CONCURRENT)}
             while running:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for future in done:
                     job, values = future.result()
                     yield [(job, values.view(ask.record))]
-                running |= {pool.submit(self._score, job) for job in islice(waiting, len(done))}
+                running |= {pool.submit(self._score, job, self._client) for job in islice(waiting, len(done))}
 
-    def _score(self, job: Request) -> tuple[Request, np.ndarray]:
+    def _score(self, job: Request, server: Any) -> tuple[Request, np.ndarray]:
         try:  # many servers refuse max_tokens=0
-            answer = self._client.completions.create(
+            answer = server.completions.create(
                 model=self._name, prompt=list(job.ids), echo=True, logprobs=1, max_tokens=1, temperature=0
             )
             values = getattr(answer.choices[0].logprobs, "token_logprobs", None) or []

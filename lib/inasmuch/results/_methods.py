@@ -59,6 +59,7 @@ def _model(entry: dict[str, Any], cited: dict[str, str]) -> str:
         return f"Scores came from {_plain(entry['credit'])}."
     local = revision.startswith("sha256:")
     version = revision and (f"SHA-256 {revision[7:19]}" if local else f"revision {revision}")
+    version += ", as we labelled it" if version and "endpoint" in entry else ""
     from_hub = "/" in name or re.fullmatch(r"[0-9a-f]{40}", revision)  # a folder may have any name
     keys = [key for pattern, key in _wording()["models"].items() if from_hub and re.fullmatch(pattern, name.lower())]
     if not keys:

@@ -61,7 +61,7 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Rec
     problems.ids()
     for column in optional:
         table[column] = table.get(column, "")
-    problems.prose("text", "context", optional=["context"])
+    problems.prose("text", "context", optional=["context"], as_typed=problems.source.name == "explica")
     shown.check_context(table["context"], table["text"], problems.source.name)
     problems.unique(["text", "context", "sense", "options"], fatal=False)
     table["text"] = table["text"].str.replace(r"_{3,}", SLOT, regex=True)

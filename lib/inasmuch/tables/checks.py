@@ -77,6 +77,7 @@ class Problems:
             for row, text in self.table[column].to_dict().items():
                 if len(text) > MAX_ITEM:
                     self.error(row, f"`{column}` is over-long: {len(text):,} characters, of {MAX_ITEM:,}. Shorten it.")
+                if as_typed or len(text) > MAX_ITEM:  # a corpus's text has no slips to mend
                     continue
                 if re.search(r"\s\s|[^\S ]", text):
                     self.doubt(row, f"`{column}` has doubled or unusual whitespace, which is scored as typed.")

@@ -1,0 +1,115 @@
+"""Load a checkpoint's weights, refuse any that would give wrong scores, and keep large ones in 16 bits."""
+
+import json
+import math
+import re
+import shutil
+from functools import partial
+from typing import Any
+
+import numpy as np
+import safetensors
+import torch
+
+from inasmuch._scoring import passes
+from inasmuch._scoring.checkpoint import Checkpoint, explained, pick_device
+from inasmuch.errors import ModelError, warn
+
+NARROW_FROM = 500_000_000  # parameters; a smaller model is simply held in float32
+_NARROW = {"BF16": torch.bfloat16, "F16": torch.float16}
+_PLAIN = ("llama", "mistral", "qwen2", "qwen3")  # these compute nothing in the type that they were loaded in
+
+
+def load(checkpoint: Checkpoint | passes.Given, loader: str) -> Any:
+    """The model on its device, by the name of its class in transformers."""
+    if isinstance(checkpoint, passes.Given):
+        return checkpoint.model()
+    name, config = checkpoint.name, checkpoint.part("AutoConfig")
+    narrow = _stored_type(checkpoint, config)
+    options = {"dtype": narrow or getattr(torch, checkpoint.dtype), "output_loading_info": True}
+    if checkpoint.device_map:
+        options["device_map"] = checkpoint.device_map
+    if getattr(config.get_text_config(), "attn_logit_softcapping", None):
+        options["attn_implementation"] = "eager"  # the default kernel leaves the cap out
+    model, report = checkpoint.part(loader, **options)
+    _check_weights(name, model, report)
+    if Checkpoint.find(name, checkpoint.revision).version != checkpoint.version:
+        raise ModelError(f"{name} is no longer at version {checkpoint.version}. Start again, or pin `revision`.")
+    if narrow:
+        _widen(model)
+    return model if checkpoint.device_map else _moved(model, checkpoint)
+
+
+def _check_weights(name: str, model: Any, report: dict[str, Any]) -> None:
+    if report["missing_keys"]:
+        raise ModelError(
+            f"{name} lacks weights that a language model needs ({sorted(report['missing_keys'])[0]}), so its "
+            "scores would be random. Use a checkpoint that was saved with its language-modelling head."
+        )
+    used = [re.sub(r"\d+", "0", key) for key, _ in model.named_parameters()]
+    for key in sorted(report["unexpected_keys"]):
+        if re.search(r"\.\d+\.", key) and any(own.endswith(re.sub(r"\d+", "0", key)) for own in used):
+            raise ModelError(
+                f"{name} has weights that its config.json leaves out ({key}), so its scores would be those of another "
+                "model. Mend the number of layers there, or save the model again."
+            )
+
+
+def _stored_type(checkpoint: Checkpoint, config: Any) -> torch.dtype | None:
+    """The 16-bit type of every stored weight, if keeping it is exact and saves much."""
+    if checkpoint.dtype != "float32" or checkpoint.device_map or config.model_type not in _PLAIN:
+        return None
+    index, kinds, size = checkpoint.file("model.safetensors.index.json", fetch=True), set(), 0
+    for name in set(json.loads(index.read_bytes())["weight_map"].values()) if index else ["model.safetensors"]:
+        if not (file := checkpoint.file(name, fetch=True)):
+            return None
+        with explained(checkpoint.name), safetensors.safe_open(file, "pt") as stored:
+            parts = [stored.get_slice(key) for key in stored.keys()]  # noqa: SIM118 - it is no dict
+            kinds |= {part.get_dtype() for part in parts}
+            size += sum(math.prod(part.get_shape()) for part in parts)
+    return _NARROW.get(kinds.pop()) if len(kinds) == 1 and size >= NARROW_FROM else None
+
+
+def _widen(model: Any) -> None:
+    """Compute in float32. The layers' matrices, which are nearly all the weights, are widened only as they are used."""
+    matrices = [module for module in model.base_model.modules() if type(module) is torch.nn.Linear]
+    narrow = {id(module.weight) for module in matrices}
+    for weight in model.parameters():
+        weight.data = weight.data if id(weight) in narrow else weight.data.float()
+    model.register_buffer("_widened", torch.empty(max(module.weight.numel() for module in matrices)), persistent=False)
+    for module in matrices:
+        module.forward = partial(_in_float32, model, module)
+
+
+def _in_float32(model: Any, layer: torch.nn.Linear, states: torch.Tensor) -> torch.Tensor:
+    weight = model._widened[: layer.weight.numel()].view_as(layer.weight).copy_(layer.weight)
+    return torch.nn.functional.linear(states, weight, layer.bias)
+
+
+def _moved(model: Any, checkpoint: Checkpoint) -> Any:
+    """Put the model on its device, which must first give the CPU's values for one text."""
+    target = pick_device(checkpoint.device)
+    if target.type == "cpu":
+        if not checkpoint.device and shutil.which("nvidia-smi"):
+            warn(
+                f"{checkpoint.label} runs on the CPU: torch {torch.__version__} can use no GPU here. If there is one, "
+                "install the build of torch that suits its driver. Otherwise set device='cpu' (--device cpu)."
+            )
+        return model
+    expected, remedy = _probed(model), "Install the build of torch that suits it, or set device='cpu' (--device cpu)."
+    with explained(checkpoint.name):
+        model = model.to(target)
+    try:
+        found = _probed(model)
+    except RuntimeError as error:
+        raise ModelError(f"The device {target} cannot run {checkpoint.label}. {remedy}\nIt said: {error}") from error
+    if not passes.agree(model, found, expected):
+        raise ModelError(f"The device {target} gives other scores for {checkpoint.label} than the CPU does. {remedy}")
+    return model
+
+
+def _probed(model: Any) -> np.ndarray:
+    ids = torch.tensor([passes.probe(model, 8)], device=model.device)
+    inputs = {"input_ids": ids} | ({"decoder_input_ids": ids} if model.config.is_encoder_decoder else {})
+    with passes.evaluating(model):
+        return np.asarray(model(**inputs).logits.float().log_softmax(-1).gather(-1, ids[..., None]).cpu())
