@@ -68,19 +68,17 @@ def score(
     return beside(table, scored(layout, scorer, add, previous, language, spaced, **options))
 
 
-def describe(words: pd.Series, language: str = "en") -> pd.DataFrame:
-    """The `length` and `zipf` frequency in `language` of each of the `words`, as `score` adds them, with no model.
+def describe(words: pd.Series, language: str = "en", zipf: bool = True) -> pd.DataFrame:
+    """The `length` of each of the `words`, and if asked its `zipf` frequency in `language`, as `score` adds them.
 
     >>> describe(pd.Series(["door."]))["length"].tolist()
     [4]
     """
-    bare = _bare(words)
+    bare = words.astype(object).map(lambda word: _EDGES.sub("", word))
+    if not zipf:
+        return pd.DataFrame({"length": bare.map(len)})
     unigram.check_language(bare, language)
     return pd.DataFrame({"length": bare.map(len), "zipf": np.where(bare == "", np.nan, unigram.zipf(bare, language))})
-
-
-def _bare(words: pd.Series) -> pd.Series:
-    return words.astype(object).map(lambda word: _EDGES.sub("", word))
 
 
 def scored(
@@ -98,7 +96,7 @@ def scored(
     if not 0 <= previous <= 100:
         raise InputError(f"previous is {previous}. Give a number of words from 0 to 100.")
     words = layout.words["word"]
-    own = dict(describe(words, language)) if "zipf" in add else {"length": _bare(words).map(len)}
+    own = dict(describe(words, language, "zipf" in add))
     texts = layout.words.groupby("text", sort=False).agg(words=("word", tuple), context=("context", "first"))
     separator = " " if spaced and options.get("separator") is None else options.get("separator")
     joined = ["".join(prose.spaced(text, separator)) for text in texts["words"]]

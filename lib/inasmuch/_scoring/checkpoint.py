@@ -124,8 +124,7 @@ class Checkpoint:
         options |= {"revision": self.revision, "trust_remote_code": False}
         with _quiet(transformers.logging), explained(self.name):
             loaded = getattr(transformers, loader).from_pretrained(self.name, **options)
-            # transformers also flags Mistral's smaller, SentencePiece vocabularies, which its mend would spoil.
-            if getattr(loaded, "fix_mistral_regex", None) is False and len(loaded) > 100_000:
+            if getattr(getattr(loaded, "backend_tokenizer", None), "fix_mistral_regex", None) is False:  # a known fault
                 return transformers.AutoTokenizer.from_pretrained(self.name, fix_mistral_regex=True, **options)
         return self._with_own_rules(loaded) if loader == "AutoTokenizer" else loaded
 
