@@ -125,3 +125,9 @@ def test_ratings_with_participants_and_their_own_surprisals_get_a_mixed_model(tm
     assert read("correlations").set_index("measure")["r"]["as given"] == approx(-means.corr().iloc[0, 1], abs=1e-4)
     assert read("slopes_mixed")["b"][0] == approx(means["own"].std() / 4, rel=0.3)
     assert "we ran no model" in read("methods.md") and "| participant" in read("model.R")
+
+
+def test_noise_in_texts_of_uneven_length_does_not_hold(tmp_path):
+    noise = str(Path(__file__).with_name("inputs") / "noise_uneven_texts.csv")
+    read = cells.run(tmp_path, "reading_times", corpus=noise, by="item", order="position", response="rt")
+    assert read("headline")["verdict"][0] != "held" and read("slopes")["p_adjusted"].min() > 0.05
