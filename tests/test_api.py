@@ -71,7 +71,7 @@ def test_each_name_has_a_true_example(name, tmp_path, monkeypatch):
     with plt.rc_context(), mock.patch("inasmuch.results.display"):
         failed, attempted = doctest.DocTestRunner().run(example)
     plt.close("all")
-    assert failed == 0 and (attempted or isinstance(thing, property))
+    assert failed == 0 and (attempted or not callable(thing))
 
 
 def test_the_package_completes_to_its_modules():

@@ -230,11 +230,7 @@ class Scorer:
 
     def _tokens(self, items: list[texts.Joined], ask: Ask, windows: bool, unit: str, end: bool = False) -> pd.DataFrame:
         factor, then = scale(unit), ask.boundary_ids[-1:].tolist()  # any token: only the boundary before it is used
-        if end and (self._profile.kind != "causal" or self._profile.end is None):
-            raise InputError(f"{self.name} gives no probability to the end of a text. Leave `end` out.")
-        encoded = texts.encode(self._profile, self._backend, items, [self._profile.end or 0] if end else then, windows)
-        for item, own in zip(items, encoded if end else (), strict=False):
-            own.spans = np.vstack([own.spans, [len(item.text)] * 2])
+        encoded = texts.encode(self._profile, self._backend, items, [self._end()] if end else then, windows, end)
         found = self._resolve((job for item in encoded for job in item.jobs), ask)
         values = [texts.gathered(item, found, ask.record, len(then)) for item in encoded]
         spans = [item.spans for item in encoded]
@@ -254,6 +250,11 @@ class Scorer:
         if ask.temperature == 1 and table["surprisal"].mean() / factor > math.log(self._profile.size):
             self._doubt_the_model()
         return table
+
+    def _end(self) -> int:
+        if self._profile.kind != "causal" or self._profile.end is None:
+            raise InputError(f"{self.name} gives no probability to the end of a text. Leave `end` out.")
+        return self._profile.end
 
     def _doubt_the_model(self) -> None:
         """Texts can be more surprising than a uniform guess. If plain English is too, the model is at fault."""

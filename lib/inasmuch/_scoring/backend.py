@@ -70,6 +70,14 @@ class Text(NamedTuple):
     words: Sequence[int | None] = ()
 
 
+class Gaps(NamedTuple):
+    """Score `ids[first + n]` with `hidden[n]` tokens masked, from that one on."""
+
+    ids: tuple[int, ...]
+    first: int
+    hidden: tuple[int, ...]
+
+
 class Backend(Protocol):
     room: int | None  # the most tokens that a text may have
     start: list[int]  # the special tokens before it

@@ -13,8 +13,7 @@ import numpy as np
 import torch
 
 from inasmuch._scoring import head, passes
-from inasmuch._scoring.backend import Ask, Scores
-from inasmuch._scoring.pll import Gaps
+from inasmuch._scoring.backend import Ask, Gaps, Scores
 from inasmuch.errors import warn
 
 CPU_PASS = 1024  # tokens

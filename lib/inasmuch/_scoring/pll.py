@@ -2,22 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from inasmuch._scoring.backend import Ask, Scores, Text, windows
+from inasmuch._scoring.backend import Ask, Gaps, Scores, Text, windows
 from inasmuch._scoring.checkpoint import libraries
 from inasmuch._scoring.profile import Profile
 from inasmuch.errors import InputError, ModelError
 
 PLL = ("within_word_l2r", "original")
-
-
-class Gaps(NamedTuple):
-    """Score `ids[first + n]` with `hidden[n]` tokens masked, from that one on."""
-
-    ids: tuple[int, ...]
-    first: int
-    hidden: tuple[int, ...]
 
 
 class Masked:

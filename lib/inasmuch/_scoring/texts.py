@@ -38,7 +38,7 @@ class Joined:
     origin: int  # where the continuation starts; one past `join` when a space lies between
 
 
-@dataclass
+@dataclass(frozen=True)
 class Encoded:
     jobs: Sequence[Hashable]  # more than one only with windows
     spans: np.ndarray  # (start, end) in the joined text of each of the continuation's tokens
@@ -108,9 +108,9 @@ def _warn_of_unusual(items: Sequence[Joined]) -> None:
 
 
 def encode(
-    profile: Profile, backend: Backend, items: Sequence[Joined], then: list[int], windows: bool
+    profile: Profile, backend: Backend, items: Sequence[Joined], then: list[int], windows: bool, end: bool = False
 ) -> list[Encoded]:
-    """Tokenize each text once. The tokens `then` are scored after it."""
+    """Tokenize each text once. The tokens `then` are scored after it; with `end`, as a token of the text."""
     encoded, too_long, unknown = [], [], []
     shared: dict[int, int] = {}  # one object per token id, or the ids of a large call outweigh its results
     for item, (ids, spans, words) in zip(items, profile.tokenize([item.text for item in items]), strict=True):
@@ -120,6 +120,7 @@ def encode(
         profile.check(item.name, ids)
         if profile.unknown in ids:
             unknown.append(item.name)
+        spans = np.vstack([spans, [len(item.text)] * 2]) if end else spans
         ids = [*map(shared.setdefault, ids, ids), *then]
         if profile.window and backend.room and len(ids) > backend.room and not windows:
             too_long.append(f"{item.name} ({len(ids) + profile.window - backend.room:,} tokens)")

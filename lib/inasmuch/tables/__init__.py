@@ -151,13 +151,17 @@ def _sheet(path: Path, data: bytes, sheet: str, layouts: _Layouts) -> Rows:
 
 
 def _rows(path: Path, text: str, layouts: _Layouts, lines: str | None, quotes: str | None) -> Rows:
-    """The separator is the one that gives the widest header with a layout's names."""
     suffix = path.suffix.lower()
     if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".txt" and text.lstrip().startswith('{"')):
         return formats.json_rows(text, path)
     if text.startswith("#") and re.search(formats.IBEX, text):
-        return formats.ibex_rows(text, lambda names: any(set(map(_key, n)) <= set(map(_key, names)) for n in layouts))
-    text, separators = formats.separators(text)
+        return formats.ibex_rows(text, lambda names: _header({0: names}, layouts) is not None)
+    return _delimited(path, text, layouts, lines, quotes)
+
+
+def _delimited(path: Path, text: str, layouts: _Layouts, lines: str | None, quotes: str | None) -> Rows:
+    """The separator is the one that gives the widest header with a layout's names."""
+    suffix, (text, separators) = path.suffix.lower(), formats.separators(text)
     may_be_prose = bool(lines) and suffix in (".txt", "") and "\t" not in text
     tops, found = {separator: formats.top(text, separator) for separator in separators}, []
     for separator, top in tops.items():

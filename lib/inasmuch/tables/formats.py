@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import count, cycle, islice
+from itertools import chain, count, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -162,22 +162,27 @@ def split(text: str, separator: str, header: int, source: object, quotes: str | 
 
 def _likelier(rows: Rows, literal: Rows, header: int, separator: str, unquoted: bool, source: object) -> Rows:
     """Choose between the reading in which quotation marks enclose cells and the `literal` one."""
-    cells = [cell for row in rows.values() for cell in row]
+    cells = list(chain.from_iterable(rows.values()))
     if unquoted and '"' in "".join(cells):
         return literal
     whole = len({len(row) for number, row in literal.items() if number >= header}) == 1  # with the marks as text
-    if whole and (changed := next((number for number, row in rows.items() if row != literal.get(number)), 0)):
-        merged = "".join(cell for cell in cells if "\n" in cell)
-        if merged and separator == "\t" and ("\t" in merged or " " not in merged):
-            return literal
-        enclosed = [cell for row in literal.values() for cell in row if cell[:1] == '"']
-        needless = separator == "\t" and unquoted and not all("," in cell for cell in enclosed)  # Excel quotes commas
-        if (merged and separator in "\t\0") or needless:
-            raise InputError(
-                f"{source}, row {changed}: the quotation marks may enclose a cell or be text. Set `quotes` to say "
-                "which (--quotes csv or --quotes literal)."
-            )
+    changed = next((number for number, row in rows.items() if row != literal.get(number)), 0)
+    if not (whole and changed and separator in "\t\0"):
+        return rows
+    merged = "".join(cell for cell in cells if "\n" in cell)
+    if merged and separator == "\t" and ("\t" in merged or " " not in merged):
+        return literal
+    if merged or (separator == "\t" and unquoted and _has_needless_quotes(literal)):
+        raise InputError(
+            f"{source}, row {changed}: the quotation marks may enclose a cell or be text. Set `quotes` to say which "
+            "(--quotes csv or --quotes literal)."
+        )
     return rows
+
+
+def _has_needless_quotes(literal: Rows) -> bool:
+    """Between tabs, Excel encloses the cells that have a comma."""
+    return any(cell[:1] == '"' and "," not in cell for row in literal.values() for cell in row)
 
 
 def ibex_rows(text: str, is_wanted: Callable[[list[str]], bool]) -> Rows:
