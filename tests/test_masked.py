@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inasmuch import Scorer, aggregate
-from inasmuch._scoring.backend import Ask
+from inasmuch._scoring.backend import Ask, Gaps
 from inasmuch._scoring.cloze import Cloze
-from inasmuch._scoring.pll import Gaps
 from inasmuch.errors import InputError, ModelError
 
 BERT = "distilbert/distilbert-base-uncased"

@@ -31,7 +31,7 @@ def test_the_natural_corpus():
 
 
 def test_the_natural_corpus_is_for_otherwise_only():
-    with pytest.raises(InputError, match="natural has passages with 'otherwise', not 'instead'"):
+    with pytest.raises(InputError, match="natural has the two sides of passages with 'otherwise'"):
         passages.load(studies.load("instead"), "natural")
 
 
