@@ -33,9 +33,10 @@ class Watch:
         cells = _history(namespace)
         self._namespace, self._start, self._cells = namespace, len(cells) - 1, _from_set_up(notebook)
         self._parameters = {n: repr(v) for n, v in parameters(namespace).items()} if any(map(_declares, cells)) else {}
+        self._inputs: set[str] = set(earlier._inputs if earlier else namespace)  # the names set above the set-up cell
         self.cleared = self._clear(earlier, cells) if earlier and earlier._start < self._start else []
         self._before, self._at_finish = set(namespace), set[str]()
-        self._left = [value for name, value in namespace.items() if earlier and name not in earlier._before]
+        self._left = [value for name, value in namespace.items() if name not in self._inputs]
 
     def _clear(self, earlier: "Watch", cells: list[str]) -> list[str]:
         """The variables of a shipped notebook are known. Another's are those that it made before it finished."""
@@ -45,6 +46,7 @@ class Watch:
         above = set() if known else set(cells[top:-1]) - set(cells[earlier._start : top])  # what this pass has set up
         lead = [*above, cells[-1].partition("= Results")[0]]
         fresh = {*re.findall(r"\w+", " ".join(lead)), *self._parameters, "results"}
+        self._inputs |= fresh
         names = [name for name in self._namespace if name in made - fresh and not name.startswith("_")]
         for name in names:
             del self._namespace[name]

@@ -146,7 +146,7 @@ class Folder:
             raise InputError(f"{path} was not written by inasmuch, or is damaged. {_REMEDY}") from error
         if self.notebook not in names:
             raise InputError(f"{self.path} holds the results of {names[0]}. Give each notebook its own `out` folder.")
-        for name in files:  # the first release kept no checksums
+        for name in files:  # a listed file with no checksum is ours, unless it is a sheet
             if not earlier[name] and (self.path / name).exists() and not is_sheet(name, files):
                 earlier[name] = [_checksum(self.path / name)]
         return earlier
