@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import threading
@@ -42,6 +43,14 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_notebooks_settings():
     adopt({})
+
+
+@pytest.fixture
+def frozen():
+    """statsmodels collects garbage in every Holm correction, which is slow once torch is loaded."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

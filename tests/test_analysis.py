@@ -17,6 +17,8 @@ from inasmuch import aggregate, contrasts, pmi, stats, unigram
 from inasmuch.contrasts import Prediction
 from inasmuch.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("frozen")
+
 
 def token_table(*items):
     rows = [(item, "x", n, n + 1, value) for item, values in enumerate(items) for n, value in enumerate(values)]

@@ -19,6 +19,8 @@ from inasmuch.errors import InputError
 from inasmuch.results import Results
 from inasmuch.studies import factorial
 
+pytestmark = pytest.mark.usefixtures("frozen")
+
 FACTORIAL = 'kind = "factorial"\nitems = "items.csv"\n'
 NOUNS = ["dog", "cat", "girl", "boy", "king", "nurse", "pilot", "baker"]
 
