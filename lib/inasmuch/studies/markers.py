@@ -89,7 +89,7 @@ def best_joins(variants: pd.DataFrame, scores: pd.Series) -> pd.DataFrame:
 
 def centred(kept: pd.DataFrame) -> pd.DataFrame:
     """`id`, `marker`, `function`, `score` and `centred`: the score minus the passage's mean over its markers."""
-    table = kept[["id", "marker", "function", "score"]]
+    table = kept[["id", "marker", "function", "score"]].rename_axis(None)
     return table.assign(centred=table["score"] - table.groupby("id")["score"].transform("mean"))
 
 
