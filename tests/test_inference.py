@@ -27,8 +27,11 @@ NOUNS = ["dog", "cat", "girl", "boy", "king", "nurse", "pilot", "baker"]
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.simulate.__name__}: {case.design}")
 def test_a_small_part_of_the_calibration(case):
-    table = rates(case, case.sets // 25)
-    assert failures(table.assign(ideal=0.2)).empty, table  # ten sets are too few to compare power with the ideal
+    """Among so many rows, one looks high by chance on a few sets. It is then judged on five times as many."""
+    table = rates(case, case.sets // 25).assign(ideal=0.2)  # ten sets are too few to compare power with the ideal
+    if not failures(table).empty:
+        table = rates(case, case.sets // 5)
+    assert failures(table).empty, table
 
 
 def test_the_page_has_the_whole_calibration_and_it_passes():
