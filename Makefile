@@ -50,7 +50,7 @@ figures: $(ENV) ## Build every table and figure. Options: LIMIT=20 MODELS="a b" 
 classifier: $(ENV) ## Refit and evaluate the classifier. LABELLED=FILE adds your own labelled passages
 	@$(PYTHON) -m inasmuch._run.make classifier $(SETTINGS)
 
-reference: $(ENV) ## Replace the committed files in figures/reference/ with those of your full runs
+reference: $(ENV) ## Refresh figures/reference/ and figures/README.md from your full runs
 	$(PYTHON) docs/reference.py
 
 test: $(ENV) ## Lint, check types and run the tests
@@ -59,14 +59,15 @@ test: $(ENV) ## Lint, check types and run the tests
 	$(PYTHON) -m mypy -n 2
 	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist worksteal
 
-calibration: $(ENV) ## Simulate every test and interval, and write their error rates into docs/statistics.md
+calibration: $(ENV) ## Simulate every test and interval, and write their error rates into docs/error-rates.md
 	OMP_NUM_THREADS=1 PYTHONPATH=benchmarks $(PYTHON) -m calibration $(CALIBRATION_FLAGS)
 
 lab: $(ENV) ## Open the tutorial in JupyterLab
 	PATH="$(abspath $(VENV))/bin:$$PATH" $(PYTHON) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/tutorial.ipynb $(LAB_FLAGS)
 
-bench: $(ENV) ## Time the scorer against its peers, the miner on a gigabyte, and reruns against the first release
+bench: $(ENV) ## Time the scorer against its peers, the miner and reruns, and check the stored scores
 	$(PYTHON) -m pip install -q $(if $(CONSTRAINTS),-c $(CONSTRAINTS)) -e '.[bench]'
 	$(PYTHON) benchmarks/compare.py $(BENCH_FLAGS)
 	$(PYTHON) benchmarks/mining.py $(MINING_FLAGS)
 	$(PYTHON) benchmarks/loop.py $(LOOP_FLAGS)
+	$(PYTHON) benchmarks/stored.py

@@ -1,15 +1,94 @@
-"""Fill `figures/reference/` from the full runs under `figures/`, with only the files that a page links to.
+"""Refresh the reference run from the full runs under `figures/`, and write `figures/README.md` from its records.
 
-A linked picture brings its table, and each folder its provenance. A folder that has not been run again stays.
+`figures/reference/` keeps each run's record, and the files that a page links to. A linked picture brings its table.
+A folder that has not been run again stays.
 """
 
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from inasmuch._run import companion, plan
+from inasmuch._run.companion import Paper, Records
+from inasmuch.results import report
+from inasmuch.results.folder import RECORD
+from inasmuch.results.wording import Glossary
 
 ROOT = Path(__file__).resolve().parents[1]
-REFERENCE = ROOT / "figures" / "reference"
-PAGES = [ROOT / "README.md", ROOT / "figures" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FIGURES = ROOT / "figures"
+REFERENCE = FIGURES / "reference"
+PAGES = [ROOT / "README.md", FIGURES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GROUPS = ("otherwise", "anaphora", "connectives", "stored", "people")
+OPENING = f"""# The reference run
+
+This page sets each paper's claims beside what we find, on all the data, in float32 on a CPU. It is written from the \
+runs' own records. These commands make the runs, with their reports, LaTeX and PDF, and then this page:
+
+```sh
+make figures STUDIES="{" ".join(GROUPS)}"
+make reference
+```
+
+A claim **held** if it is significant here. It **did not hold** if the result goes significantly the other way, or \
+clearly falls short of the published size. Otherwise the data are **inconclusive**. A claim that we only describe has \
+no verdict. Ranges in brackets are 95% intervals. [Methods](../docs/methods.md) gives our readings of the papers.
+"""
+
+
+def page() -> str:
+    records, glossary = companion.reference(), Glossary()
+    parts = [part for paper in companion.papers() for part in _paper(paper, companion.of_paper(paper, records))]
+    parts.append("## Beyond the papers")
+    parts += [_other(folder, record) for folder, record in companion.beyond(records).items()]
+    explained = [text for part in parts for text in (part, glossary.new_in(re.sub(r"\]\(.*?\)", "", part))) if text]
+    return "\n\n".join([OPENING.strip(), *explained]) + "\n"
+
+
+def _paper(paper: Paper, records: Records) -> Iterator[str]:
+    yield f"## {paper['title']}\n\n{paper['authors']}. {paper['asked']}\n\n{paper['data']}"
+    rows = [
+        ["" if number else claim, _link(report.setting(records[folder]), folder, found["table"]), _judged(found)]
+        for claim, answers in companion.findings(records).items()
+        for number, (folder, found) in enumerate(answers.items())
+    ]
+    yield "### Findings\n\n" + _table(["Question or claim", "Run", "What we find"], rows)
+    rows = []
+    for part in paper["parts"]:
+        ours = [
+            f"{_link(name, folder, file)} {report.setting(records[folder])}"
+            for folder, file, name in companion.places(part, records)
+            if records[folder]["files"][file] == "public"
+        ]
+        rows.append([part["number"], part["shows"], "<br>".join(ours) or part["lacking"]])
+    yield "### Tables and figures\n\n" + _table(["In the paper", "Shows", "Ours"], rows)
+
+
+def _other(folder: str, record: dict[str, Any]) -> str:
+    headline, rows = record["headline"], record["headline"].get("rows")
+    parts = [
+        f"### {headline['question']}",
+        f"{_link(report.title(record), folder, headline['figure'])}. {_judged(headline)}",
+    ]
+    if rows:
+        parts.append(_table(list(rows[0]), [list(row.values()) for row in rows]))
+    if headline.get("more_rows"):
+        parts.append(f"{_link('The whole table', folder, 'headline.csv')} has {headline['more_rows']} more rows.")
+    return "\n\n".join(parts)
+
+
+def _judged(found: dict[str, Any]) -> str:
+    return (f"**{found['verdict'].capitalize()}.** " if found.get("verdict") else "") + str(found["answer"])
+
+
+def _link(label: str, folder: str, file: str) -> str:
+    return f"[{label}](reference/{folder}/{file})"
+
+
+def _table(names: list[str], rows: list[list[str]]) -> str:
+    lines = [names, ["---"] * len(names), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
 def wanted() -> set[Path]:
@@ -19,17 +98,21 @@ def wanted() -> set[Path]:
         for link in re.findall(r"\]\(([^)#:]+)", page.read_text("utf-8"))
     }
     linked = {path for path in links if path.is_relative_to(REFERENCE)}
-    return linked | {path.with_suffix(".csv") for path in linked} | {path.parent / "provenance.json" for path in linked}
+    return linked | {path.with_suffix(".csv") for path in linked} | {path.parent / RECORD for path in linked}
+
+
+def _copy(name: Path) -> None:
+    if (FIGURES / name.parent / RECORD).is_file():
+        (REFERENCE / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(FIGURES / name, REFERENCE / name)
 
 
 if __name__ == "__main__":
-    files = wanted()
-    for path in sorted(files):
-        made = ROOT / "figures" / path.relative_to(REFERENCE)
-        if (made.parent / "provenance.json").is_file():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(made, path)
-        elif path.name == "provenance.json":
-            print(f"Not run again: {path.parent.relative_to(REFERENCE)}")
+    runs = [run for run in plan.read(ROOT / "data" / "studies" / "runs.toml", {}) if run.group in GROUPS]
+    for folder in {run.folder for run in runs} | set(companion.reference()):
+        _copy(Path(folder, RECORD))
+    (FIGURES / "README.md").write_text(page(), "utf-8")
+    for path in (files := wanted()):
+        _copy(path.relative_to(REFERENCE))
     for path in {path for path in REFERENCE.rglob("*") if path.is_file()} - files:
         path.unlink()

@@ -1,4 +1,4 @@
-"""Run the calibration, write its table into docs/statistics.md, and fail if a row does."""
+"""Run the calibration, write its table into docs/error-rates.md, and fail if a row does."""
 
 import argparse
 import gc
@@ -12,7 +12,7 @@ import pandas as pd
 from calibration import Case, choices, designs, failures, rates, reading
 
 CASES = [*reading.CASES, *designs.CASES, *choices.CASES]
-PAGE = Path(__file__).parents[2] / "docs" / "statistics.md"
+PAGE = Path(__file__).parents[2] / "docs" / "error-rates.md"
 HEAD = "| Output | Design | Sets | False positives | Power | Ideal power |\n| --- | --- | --- | --- | --- | --- |\n"
 
 

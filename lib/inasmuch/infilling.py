@@ -11,7 +11,7 @@ import pandas as pd
 from inasmuch import prose
 from inasmuch._scoring import texts
 from inasmuch._scoring.backend import Ask, Text
-from inasmuch._scoring.cache import Cache, resolve
+from inasmuch._scoring.cache import Cache, Stored, resolve
 from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch._scoring.infilling import Infilling
 from inasmuch._scoring.profile import Profile
@@ -23,7 +23,8 @@ from inasmuch.errors import InputError, some, warn
 class MaskScorer:
     """A T5-style model in float32. The sentinels and the source's end token are added for you.
 
-    `model` is a Hugging Face name or a folder. `revision`, `device`, `cache` and `progress` are as for `Scorer`.
+    `model` is a Hugging Face name or a folder. `revision`, `device`, `cache`, `progress` and `stored` are as for
+    `Scorer`.
 
     >>> MaskScorer("google-t5/t5-small").tokens("Nora locked the", "door", "and left.")["surprisal"].round(2).tolist()
     [1.06]
@@ -37,9 +38,11 @@ class MaskScorer:
         device: Any = None,
         cache: bool | str | Path = True,
         progress: bool = True,
+        stored: bool = False,
     ) -> None:
-        found = Checkpoint.find(model, revision, "float32", setting("device", device or None))
-        self.name, self._cache, self._progress = found.label, Cache(cache), progress
+        self._cache = Stored(cache, model) if stored else Cache(cache)
+        found = Checkpoint.find(model, revision or self._cache.revision, "float32", setting("device", device or None))
+        self.name, self._progress = found.label, progress
         self._profile = Profile.kept(
             self._cache.folder,
             [found.version, found.version],
@@ -50,7 +53,7 @@ class MaskScorer:
     @property
     def provenance(self) -> dict[str, Any]:
         """What determines the scores: model, revision, dtype and device."""
-        return self._backend.provenance
+        return self._backend.provenance | self._cache.notes
 
     def tokens(
         self,

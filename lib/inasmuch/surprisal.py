@@ -40,7 +40,8 @@ class Scorer:
     `prefix_space` puts a space before a text's first word. `cache` is True (the user's cache folder), a folder, or
     False; a model object is never cached, since it can change. `dtype` is float32 whatever the checkpoint's type,
     unless you ask for less. `device` is the best one present unless you name it, and a `device_map` of "auto" spreads
-    the model over several. `scheduler` is the address of a Dask scheduler.
+    the model over several. `scheduler` is the address of a Dask scheduler. With `stored`, nothing is computed: the
+    scores are those that ship with the library, for the passages of the study of *otherwise*.
 
     `device`, `dtype`, `device_map`, `scheduler`, `pll`, `prefix_space`, `endpoint` and `tokenizer` default to the
     notebook's parameters of those names, and then to the variables INASMUCH_DEVICE and so on.
@@ -66,6 +67,7 @@ class Scorer:
         pll: str | None = None,
         prefix_space: bool | None = None,
         endpoint: str | None = None,
+        stored: bool = False,
     ) -> None:
         if not isinstance(bos, bool | str):
             raise InputError(f"bos is {bos!r}. Use True, False or a token.")
@@ -75,7 +77,7 @@ class Scorer:
         hardware = {"device": device, "dtype": dtype, "device_map": device_map, "scheduler": scheduler}
         settings = {name: setting(name, value or None) for name, value in hardware.items()}
         settings |= {"tokenizer": setting("tokenizer", tokenizer), "endpoint": setting("endpoint", endpoint)}
-        self._model = open_model(model, revision, bos, pll, cache, **settings)
+        self._model = open_model(model, revision, bos, pll, cache, stored=stored, **settings)
         self.name, self._backend, self._profile = self._model.name, self._model.backend, self._model.profile
         self._prefix_space, self._progress, self._trusted = spaced in ("true", "1"), progress, False
 

@@ -56,7 +56,7 @@ def sweep(arguments: Namespace) -> None:
     file, variables = arguments.file, dict(arguments.parameters)
     runs, out = plan.read(file, variables), arguments.out.expanduser()
     _check_flags(arguments, [run.notebook for run in runs])
-    outcomes, index = sweep(file.name, runs, out, arguments.jobs, None, {"file": file.name, **variables})
+    outcomes, index = sweep(file.name, runs, out, arguments.jobs, {"file": file.name, **variables})
     print(f"Open {index}")
     if failed := [f"{name}: {error}" for name, error in outcomes.items() if error]:
         raise InasmuchError("\n".join([f"{len(failed)} of {len(runs)} runs failed, and are in no table.", *failed]))

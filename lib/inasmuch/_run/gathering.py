@@ -1,6 +1,5 @@
 """What a sweep makes of its runs: their tables stacked, a plot of their headlines, and an index page."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -15,13 +14,13 @@ from inasmuch._run.running import Outcomes
 from inasmuch.environment import short_names
 from inasmuch.errors import warn
 from inasmuch.results import report
-from inasmuch.results.folder import RECORD, Folder, is_sheet
+from inasmuch.results.folder import Folder, is_sheet, read_record
 from inasmuch.tables import formats
 
 _FILES = {"report.html": "report", "headline.csv": "values", "methods.md": "methods", "references.bib": "references"}
 
 
-def index_page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, stacked: Sequence[str] = ()) -> bytes:
+def index_page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, stacked: Sequence[str]) -> bytes:
     groups = dict.fromkeys(run.title or run.group for run in runs)
     parts = [f"<h1>{escape(title)}</h1>"]
     if any(run.parameters.get("limit", "0") != "0" for run in runs):
@@ -32,7 +31,7 @@ def index_page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, s
     if len(groups) > 1:
         parts += ["<ul>", *(f'<li><a href="#{n}">{escape(name)}</a></li>' for n, name in enumerate(groups)), "</ul>"]
     parts += [_image(name, "The headline across the grid") for name in stacked if name.endswith("headline.png")]
-    if tables := [_link(name, name) for name in stacked if name.endswith(".csv")]:
+    if tables := [report.link(name, name) for name in stacked if name.endswith(".csv")]:
         parts.append(f"<p>Stacked over the runs: {' · '.join(tables)}</p>")
     for number, name in enumerate(groups):
         parts.append(f'<h2 id="{number}">{escape(name)}</h2>' if name else "")
@@ -41,13 +40,15 @@ def index_page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, s
             if error := outcomes.get(run.folder):
                 parts.append(f'<p class="note">{escape(run.folder)} did not run. {escape(str(error))}</p>')
             else:
-                parts.append(_entry(run.folder, json.loads((out / run.folder / RECORD).read_text("utf-8")), asked))
+                parts.append(_entry(run.folder, read_record(out / run.folder), asked))
     return report.page(title, "\n".join(parts))
 
 
 def _entry(folder: str, record: dict[str, Any], asked: set[str]) -> str:
     """The first answer to a question has its figure. The later ones follow it as text."""
-    links = " · ".join(_link(f"{folder}/{name}", label) for name, label in _FILES.items() if name in record["files"])
+    links = " · ".join(
+        report.link(f"{folder}/{name}", label) for name, label in _FILES.items() if name in record["files"]
+    )
     name = f"{escape(report.title(record))}<br><code>{escape(folder)}</code>: {links}"
     if not (headline := record.get("headline")):
         return f"<p>{name}</p>"
@@ -60,10 +61,6 @@ def _entry(folder: str, record: dict[str, Any], asked: set[str]) -> str:
     return f"<h3>{escape(headline['question'])}</h3>{figure}{answer}"
 
 
-def _link(path: str, label: str) -> str:
-    return f'<a href="{quote(path)}">{escape(label)}</a>'
-
-
 def _image(path: str, alt: str) -> str:
     return f'<a href="{quote(path)}"><img src="{quote(path)}" alt="{escape(alt)}" loading="lazy"></a>'
 
@@ -73,7 +70,7 @@ def stack(runs: Sequence[Run], outcomes: Outcomes, out: Path, folder: Folder) ->
     several, files = len({run.notebook.stem for run in runs}) > 1, []
     found: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in (run for run in runs if not outcomes[run.folder]):
-        names = list(json.loads((out / run.folder / RECORD).read_text("utf-8"))["files"])
+        names = list(read_record(out / run.folder)["files"])
         for name in (name for name in names if name.endswith(".csv") and not is_sheet(name, names)):
             if (out / run.folder / name).stat().st_size > 2:  # a table with no columns has no header
                 found[f"{run.notebook.stem}--" if several else "", name].append(run)
@@ -93,7 +90,7 @@ def twins(runs: Sequence[Run], outcomes: Outcomes, out: Path) -> list[str]:
     """Name the runs of different revisions that gave the very same tables, as copies of one checkpoint do."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for run in (run for run in runs if "revision" in run.written and not outcomes.get(run.folder)):
-        sums = json.loads((out / run.folder / RECORD).read_text("utf-8"))["sha256"]
+        sums = read_record(out / run.folder)["sha256"]
         tables = sorted(item for item in sums.items() if item[0].endswith(".csv"))
         found[str([tables, run.written | {"revision": ""}])][run.written["revision"]] = run.folder
     groups = (" and ".join(same.values()) for same in found.values() if len(same) > 1)
@@ -143,6 +140,6 @@ def _plot(name: str, parts: list[tuple[Run, pd.DataFrame]], out: Path) -> dict[s
     places, label = list(points["place"].unique()), " / ".join(points["measure"].unique())
     figure = plots.lines(points, along, places, "value", "series", ["title"], label)
     figure.axes[0].set_xticks(range(len(places)), short_names(places))
-    record = json.loads((out / parts[0][0].folder / RECORD).read_text("utf-8"))
+    record = read_record(out / parts[0][0].folder)
     caption = f"{record['headline']['question']} Lines are 95% intervals, and dashes the baselines."
     return rendering.pictures(figure, name, caption + " Each run's report credits its data and models.", f"fig:{name}")

@@ -1,6 +1,5 @@
 """`make figures` and `make classifier`: the sweep in `data/studies/runs.toml`, with Make's variables filled in."""
 
-import json
 import os
 import re
 import signal
@@ -9,14 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from inasmuch._run import plan
-from inasmuch._run.sweep import sweep
+from inasmuch._run import companion, plan, running
 from inasmuch._scoring.checkpoint import DTYPES
 from inasmuch.environment import applied, listed, shipped
 from inasmuch.errors import DownloadError, InasmuchError, InputError
-from inasmuch.results.folder import RECORD, Folder
+from inasmuch.results.folder import Folder, read_record
 
-STUDIES = ("otherwise", "anaphora", "connectives", "people", "blimp")
+STUDIES = ("otherwise", "anaphora", "connectives", "people", "blimp", "stored", "extras")
 _SMALL = "openai-community/gpt2"
 
 
@@ -50,27 +48,61 @@ def build(target: str, make: Mapping[str, str]) -> None:
     name = f"limit-{values['limit']}" if values["limit"] else "full"
     out = Path(make["BUILD"], name if make["DTYPE"] == "float32" else f"{name}-{make['DTYPE']}")
     every = plan.read(shipped("data", "studies", "runs.toml"), values, Path.cwd())
-    title = f"inasmuch: a sample (limit {values['limit']})" if values["limit"] else "inasmuch"
-    with applied({"dtype": make["DTYPE"]}):
-        wanted = [run for run in every if run.group in _groups(target, make)]
-        outcomes, index = sweep(title, wanted, out, _jobs(make), every, {})
-    for folder, error in outcomes.items():
-        if out.name == "full" and not error:
-            publish(out / folder, Path(make["FIGURES"], folder))
-    for reason in dict.fromkeys(str(error) for error in outcomes.values() if isinstance(error, DownloadError)):
-        print(f"Skipped {reason}")
+    folder = Folder(out, "sweep")
+    try:
+        with applied({"dtype": make["DTYPE"]}):
+            outcomes, stand_ins = _run(every, _groups(target, make), out, _jobs(make))
+            folder.put("index.html", companion.index(_finished(every, outcomes, out), outcomes, stand_ins))
+        index = out / folder.finish({"format": 1, "notebook": "sweep", "parameters": {}})["index.html"]
+    finally:
+        folder.close()
+    for done in (name for name, error in outcomes.items() if out.name == "full" and not error):
+        publish(out / done, Path(make["FIGURES"], done))
+    _conclude(outcomes, stand_ins, index)
+
+
+def _run(every: list[plan.Run], groups: list[str], out: Path, jobs: int) -> tuple[running.Outcomes, list[str]]:
+    """Do these groups' runs. A notebook that cannot reach its public set runs on its bundled one, and is named."""
+    outcomes = running.run([run for run in every if run.group in groups], out, jobs)
+    unreached = {run.notebook for run in every if isinstance(outcomes.get(run.folder), DownloadError)}
+    stand_ins = [run for run in every if run.notebook in unreached and "bundled" in run.folder.split("/")]
+    outcomes |= running.run([run for run in stand_ins if run.folder not in outcomes], out, jobs)
+    return outcomes, list(dict.fromkeys(run.notebook.stem for run in stand_ins if not outcomes[run.folder]))
+
+
+def _finished(every: list[plan.Run], outcomes: running.Outcomes, out: Path) -> companion.Records:
+    """The runs that have just ended well, and those of other studies that are still up to date."""
+    ledger, found = running.Ledger(out), {}
+    for run in every:
+        if run.folder in outcomes:
+            is_done = not outcomes[run.folder]
+        else:
+            is_done = run.group != "extras" and (out / run.folder).is_dir() and ledger.done(run)
+        if is_done:
+            found[run.folder] = read_record(out / run.folder)
+    return found
+
+
+def _conclude(outcomes: running.Outcomes, stand_ins: list[str], index: Path) -> None:
+    skipped = [str(error) for error in outcomes.values() if isinstance(error, DownloadError)]
     failed = [f"{name}: {error}" for name, error in outcomes.items() if error and not isinstance(error, DownloadError)]
-    skipped = sum(isinstance(error, DownloadError) for error in outcomes.values())
-    done = f"{skipped} of {len(outcomes)} runs were skipped for want of a download" if skipped else "Done"
-    print(f"\n{'Not all runs finished' if failed else done}. Open {index}")
+    for reason in dict.fromkeys(skipped):
+        print(f"Skipped {reason}")
+    said = ["Not all runs finished." if failed else "Done."]
+    if skipped:
+        said.append(f"{len(skipped)} runs could not download their data.")
+    if stand_ins:
+        said.append(f"The bundled, model-written items stand in for it in {', '.join(stand_ins)}.")
+    print(f"\n{' '.join(said)} Open {index}")
     if failed:
         raise InasmuchError("\n".join(failed))
 
 
 def _groups(target: str, make: Mapping[str, str]) -> list[str]:
-    if target == "figures":
-        return make["STUDIES"].split()
-    return ["classifier"] if make["LABELLED"] else ["classifier", "released"]
+    if target == "classifier":
+        return ["classifier"] if make["LABELLED"] else ["classifier", "released"]
+    studies = make["STUDIES"].split()
+    return [*studies, "compared"] if "otherwise" in studies and listed(make["MODELS"])[1:] else studies
 
 
 def _jobs(make: Mapping[str, str]) -> int:
@@ -81,7 +113,7 @@ def _jobs(make: Mapping[str, str]) -> int:
 
 def publish(run: Path, target: Path) -> None:
     """Copy a finished run's tables and figures, except those that hold a corpus's text."""
-    record = json.loads((run / RECORD).read_text("utf-8"))
+    record = read_record(run)
     folder = Folder(target, record["notebook"])
     for name in (name for name, kind in record["files"].items() if kind == "public"):
         folder.put(name, (run / name).read_bytes())

@@ -91,8 +91,11 @@ def resolve(name: str, given: Mapping[str, str]) -> tuple[Path, Mapping[str, str
     return find(f"{kind}_study"), {"study": name, **given}
 
 
-def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = None) -> Path:
-    """Run a notebook or a study file, and return the report's path. A given `kernel` is left ready for the next."""
+def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = None, index: str = "") -> Path:
+    """Run a notebook or a study file, and return the path of its report, which links back to any `index`.
+
+    A given `kernel` is left ready for the next run.
+    """
     (notebook, given), out = resolve(name, given), out.expanduser()
     parameters = defaults(notebook, INJECTED) | typed(notebook, given)  # a saved notebook has its run's values
     values = defaults(notebook) | parameters
@@ -107,7 +110,7 @@ def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = 
         nbformat.write(executed, saved)
         written = folder.staging / RECORD
         record = json.loads(written.read_text("utf-8")) if written.is_file() else {"format": 1, "notebook": saved.stem}
-        (folder.staging / "report.html").write_bytes(report.opened(record, folder, report.body(executed)))
+        (folder.staging / "report.html").write_bytes(report.opened(record, folder, report.body(executed), index))
         names = folder.finish(record | {"run": notebook.stem})
     finally:
         folder.close()

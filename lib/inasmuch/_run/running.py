@@ -24,10 +24,11 @@ from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch.environment import READING, SCORING, existing, listed, setting, settings, shipped
 from inasmuch.errors import DownloadError, InasmuchError, ModelError
 from inasmuch.results import report
-from inasmuch.results.folder import RECORD, is_sheet
+from inasmuch.results.folder import is_sheet, read_record
 
 Outcomes = dict[str, InasmuchError | None]  # by folder
 _MODELS = ("model", "models", "mask_model", "encoder")
+_DATA = ("studies", "published", "downloads", "references", "scores")
 
 
 class Ledger:
@@ -36,7 +37,7 @@ class Ledger:
         self._entries: dict[str, Any] = {}
         with suppress(OSError, ValueError, KeyError, TypeError):  # then every run is done again
             self._entries = dict(json.loads((out / ".sweep.json").read_text("utf-8"))["runs"])
-        ours = [Path(__file__).parents[1], *(shipped("data", name) for name in ("studies", "published", "downloads"))]
+        ours = [Path(__file__).parents[1], *(shipped("data", name) for name in _DATA)]
         packages = sorted(str(getattr(package, "_path", "")) for package in distributions())  # with their versions
         flags = settings(*READING, *SCORING)
         self._common = [list(map(self._state, ours)), [name for name in packages if name.endswith("-info")], flags]
@@ -58,7 +59,7 @@ class Ledger:
         """A run is not done if it went without a download, or if a file that it read has changed since it started."""
         times = [changed / 1e9 for name in inputs for _, _, changed in self._state(Path(name))]
         edited = any(started < moment < time.time() for moment in times)
-        if edited or json.loads((self._out / run.folder / RECORD).read_text("utf-8")).get("incomplete"):
+        if edited or read_record(self._out / run.folder).get("incomplete"):
             before = ["not done"]
         with self._lock:
             self._entries[run.folder] = self._entry(run, before, inputs)
@@ -69,7 +70,7 @@ class Ledger:
     def _entry(self, run: Run, before: list[Any], inputs: list[str]) -> dict[str, Any]:
         folder, made = self._out / run.folder, None
         with suppress(OSError, ValueError, KeyError):
-            record = json.loads((folder / RECORD).read_text("utf-8"))
+            record = read_record(folder)
             names = list(record["files"])
             tables = [
                 self._state(folder / name) for name in names if name.endswith(".csv") and not is_sheet(name, names)
@@ -139,7 +140,8 @@ def _one(each: Run, out: Path, kernel: Kernel, ledger: Ledger) -> InasmuchError 
     name, started, before = each.folder.replace("/", " ", 1), time.time(), ledger.before(each)
     print(f"== {name}\n", end="", flush=True)  # in one write, which another job's cannot split
     try:
-        runner.run(str(each.notebook), each.parameters, out / each.folder, kernel)
+        index = "../" * len(each.folder.split("/")) + "index.html"
+        runner.run(str(each.notebook), each.parameters, out / each.folder, kernel, index)
     except InasmuchError as error:
         word = "skipped" if isinstance(error, DownloadError) else f"failed after {time.time() - started:.0f} s"
         print(f"   {name}: {word}", file=sys.stderr, flush=True)

@@ -21,8 +21,8 @@ import tqdm
 import tqdm.auto
 
 from inasmuch._scoring.backend import Ask, Backend
-from inasmuch.environment import cache_folder, setting
-from inasmuch.errors import warn
+from inasmuch.environment import cache_folder, setting, shipped
+from inasmuch.errors import InputError, some, warn
 
 Job = TypeVar("Job", bound=Hashable)
 Batch = Sequence[tuple[Job, bytes]]
@@ -41,6 +41,8 @@ class Cache:
         folder = cache_folder() if where is True else Path(where).expanduser() if where else None
         self.folder = folder
         self.path = folder / "scores-v1.sqlite" if folder else None
+        self.revision: str | None = None  # the only one that it has scores for
+        self.notes: dict[str, Any] = {}  # for the provenance
         self._writable = True
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
@@ -77,6 +79,28 @@ class Cache:
                 "not kept. Free some disk space, delete the file if it is damaged, or set INASMUCH_CACHE."
             )
         self._writable = False
+
+
+class Stored(Cache):
+    """A model's scores that ship in `data/scores/<owner>/<name>/<commit>/`. They are all that is served."""
+
+    def __init__(self, where: bool | str | Path, model: object) -> None:
+        super().__init__(where)
+        root = shipped("data", "scores")
+        files = {"/".join(path.parts[-4:-2]): path for path in sorted(root.glob("*/*/*/scores-v1.sqlite"))}
+        if (path := files.get(str(model))) is None:
+            raise InputError(f"Scores are stored only for {some(files)}. Name one of them, or set `stored` to false.")
+        self.path, self.revision, self._model = path, path.parent.name, model
+        self.notes = {"stored": True, "device": "cpu"}
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found = super().get(keys)
+        if missing := len(set(keys)) - len(found):
+            raise InputError(
+                f"{missing:,} of these texts are not among the stored scores of {self._model}, which are for the "
+                "`natural` corpus of otherwise with the default settings. Set `stored` to false to compute them."
+            )
+        return found
 
 
 def _connect(path: Path) -> sqlite3.Connection:

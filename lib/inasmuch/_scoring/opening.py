@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inasmuch._scoring.backend import Backend
-from inasmuch._scoring.cache import Cache
+from inasmuch._scoring.cache import Cache, Stored
 from inasmuch._scoring.causal import Causal
 from inasmuch._scoring.checkpoint import Checkpoint, dtype_name
 from inasmuch._scoring.pll import PLL, Masked
@@ -25,16 +25,18 @@ class Model:
     profile: Profile
     cache: Cache
     tokenizer: Callable[[], Any]
-    notes: dict[str, Any]  # for the provenance: a tokenizer that is not the model's own
+    notes: dict[str, Any]  # for the provenance: a tokenizer that is not the model's own, or stored scores
 
 
 def open_model(
     model: Any, revision: str | None, bos: bool | str, pll: str | None, cache: bool | str | Path, **settings: Any
 ) -> Model:
-    """`settings` are the scorer's `tokenizer`, `endpoint`, `device`, `dtype`, `device_map` and `scheduler`."""
+    """`settings` are the scorer's `tokenizer`, `endpoint`, `stored` and hardware."""
     named, tokenizer = isinstance(model, str | Path), settings["tokenizer"]
+    store = Stored(cache, model) if settings["stored"] else Cache(cache if named else False)
+    revision = revision or store.revision
     source = _weights(model, revision, settings)
-    name, store = source.label if source else str(model), Cache(cache if named else False)
+    name = source.label if source else str(model)
     home = _tokenizer_home(model, source, tokenizer, revision)
     load = remembered(lambda: home.part("AutoTokenizer") if home else tokenizer)
 
@@ -58,7 +60,7 @@ def open_model(
             if endpoint
             else Causal(source, profile, bos, scheduler)
         )
-    return Model(name, backend, profile, store, load, notes)
+    return Model(name, backend, profile, store, load, notes | store.notes)
 
 
 def _weights(model: Any, revision: str | None, settings: dict[str, Any]) -> Any:

@@ -19,8 +19,9 @@ from inasmuch.environment import SETTINGS, adopt, existing, file_name, listed, s
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
 from inasmuch.results import _cells, _methods, rendering, report
-from inasmuch.results.folder import RECORD, Folder
-from inasmuch.results.record import Record
+from inasmuch.results.folder import Folder, read_record
+from inasmuch.results.record import Record, model_written
+from inasmuch.results.wording import in_words
 
 __all__ = ["Results"]
 _SHOWN_ROWS, _HEADLINE_ROWS = 100, 12
@@ -51,7 +52,7 @@ class Results:
         self._record.places += [*filter(None, named), self._folder.path]
         _OPEN[self.folder.resolve()] = self._folder
         self._waiting, self._finished = self._folder.finished, False
-        self._shown: dict[str, str] = {}  # the body of the report
+        self._shown: dict[str, report.Block] = {}  # the body of the report
         self._data: dict[str, dict[str, bytes]] = {}  # the CSV of each name, by the method that saved it
         namespace = getattr(get_ipython(), "user_ns", {})
         earlier = getattr(namespace.get("results"), "_watch", None)  # a program may open several runs on one table
@@ -111,8 +112,7 @@ class Results:
         text = self._record.pathless(text)
         if text not in self._record.notes:
             self._record.notes.append(text)
-        self._shown[text] = f'<p class="note mathjax_ignore tex2jax_ignore"><em>{html.escape(text)}</em></p>'
-        display(HTML(self._shown[text]))
+        self._show(f'<p class="note mathjax_ignore tex2jax_ignore"><em>{html.escape(text)}</em></p>', key=text)
 
     def method(self, sentence: str) -> None:
         """Add a `sentence` to `methods.md`, in which the library names only the data, the models and the software.
@@ -141,10 +141,9 @@ class Results:
         >>> results.table("means", table, "Mean surprisal, in nats.")
         """
         table, caption = self._flat(table), self._record.credited(caption, scored)
-        shown = rendering.page(table, caption, rows)
         latex = rendering.latex(table, caption, self._record.label(file_name(name)))
-        self._save(name, self._csv(name, "table", rendering.csv(table)) | {"tex": latex}, private, shown)
-        display(HTML(shown))
+        self._save(name, self._csv(name, "table", rendering.csv(table)) | {"tex": latex}, private)
+        self._show(rendering.page(table, caption, rows), f"{file_name(name)}.csv")
 
     def items(self, name: str, table: pd.DataFrame) -> None:
         """Save a `table` of per-item results under its `name`, exactly and privately, and show the first rows.
@@ -152,16 +151,16 @@ class Results:
         >>> results.items("scores", table)
         """
         table = self._flat(table)
-        shown = rendering.page(table, f"{name}.csv", 4)
-        self._save(name, self._csv(name, "items", rendering.csv(table, None)), True, shown)
-        display(HTML(shown))
+        self._save(name, self._csv(name, "items", rendering.csv(table, None)), True)
+        self._show(rendering.page(table, f"{name}.csv", 4, worded=False), f"{file_name(name)}.csv")
 
     def text(self, name: str, suffix: str, text: str) -> None:
         """Save any other `text` privately, under its `name` and `suffix`.
 
         >>> results.text("model", "R", "library(lmerTest)")
         """
-        self._save(name, {suffix: text.encode()}, True, "")
+        self._save(name, {suffix: text.encode()}, True)
+        self._deliver()
 
     def sheet(self, name: str, table: pd.DataFrame) -> None:
         """Save the `table` for people to fill in, as .xlsx and .csv under its `name`. No text in it runs as a formula.
@@ -169,9 +168,9 @@ class Results:
         >>> results.sheet("to_label", table)
         """
         table = self._flat(table)
-        shown, files = rendering.page(table, f"{name}.xlsx", 4), rendering.sheets(table)
-        self._save(name, files | self._csv(name, "sheet", files["csv"]), True, shown)
-        display(HTML(shown))
+        files = rendering.sheets(table)
+        self._save(name, files | self._csv(name, "sheet", files["csv"]), True)
+        self._show(rendering.page(table, f"{name}.xlsx", 4, worded=False), f"{file_name(name)}.csv")
 
     def figure(
         self, name: str, figure: Any, table: pd.DataFrame, caption: str, private: bool = False, *, scored: bool = True
@@ -186,8 +185,9 @@ class Results:
         stem, credited = file_name(name), self._record.credited(caption, scored)
         files = self._csv(name, "figure", rendering.csv(self._flat(table)))
         files |= rendering.pictures(figure.figure, stem, credited, self._record.label(stem))
-        self._save(name, files, private, report.picture("image/png", base64.b64encode(files["png"]).decode(), caption))
-        display(Image(files["png"], alt=caption))
+        self._save(name, files, private)
+        markup = report.picture("image/png", base64.b64encode(files["png"]).decode(), caption)
+        self._show(markup, f"{stem}.png", Image(files["png"], alt=caption))
 
     def headline(
         self,
@@ -214,7 +214,7 @@ class Results:
         rows = pd.DataFrame({"what": table[by].astype(str), "measure": measure, "value": table[measure]})
         values = table.reindex(columns=["ci_low", "ci_high", "baseline"]).astype(float)
         rows = pd.concat([rows, values, table.filter(["published", "p_adjusted", "verdict"])], axis=1)
-        if self._record.parameters.get("limit") or (claim and self._record.model_written):
+        if not self._is_evidence(for_a_paper=bool(claim)):
             verdict, rows = "", rows.drop(columns="verdict", errors="ignore")
         shown = rows.drop(columns="measure").rename(columns={"what": "", "value": measure}).dropna(axis=1, how="all")
         self._record.headline = {
@@ -223,12 +223,26 @@ class Results:
             "answer": answer,
             "verdict": verdict,
             "held": {"held": True, "did not hold": False, "not supported": False}.get(verdict),
-            "rows": rendering.formatted(shown).head(_HEADLINE_ROWS).to_dict("records"),
+            "rows": in_words(rendering.formatted(shown)).head(_HEADLINE_ROWS).to_dict("records"),
             "more_rows": max(0, len(rows) - _HEADLINE_ROWS),
             "figure": figure and f"{file_name(figure)}.png",
         }
-        self._save("headline", {"csv": rendering.csv(rows)}, False, "")
+        self._save("headline", {"csv": rendering.csv(rows)}, False)
+        self._deliver()
         display(HTML(report.result(self._record.as_dict())))
+
+    def finding(self, claim: str, answer: str, held: str, name: str) -> None:
+        """Set one more of a paper's claims, the `claim`, beside our `answer`. The index lists them after the headline.
+
+        `held` is the verdict, as for `headline`, or empty where nothing is tested. `name` is the saved table behind it.
+
+        >>> results.finding("Longer is harder.", "The slope is 0.4.", "held", "means")
+        """
+        self._watch.check()
+        verdict = held if self._is_evidence(for_a_paper=True) else ""
+        found = {"claim": claim, "answer": answer, "verdict": verdict, "table": f"{file_name(name)}.csv"}
+        self._record.findings[claim] = found
+        self._show(report.finding(found), key=claim)
 
     def finish(self, replace: bool = False) -> None:
         """Write `methods.md`, `references.bib`, `report.html` and last `provenance.json`, which completes the run.
@@ -242,7 +256,8 @@ class Results:
             self._check_whole()
         self._record.cells = self._record.cells or self._watch.finished()
         name = self._seal()
-        display(HTML(self._provenance()))
+        for markup, file in self._closing():
+            display(HTML(markup), metadata={"file": file})
         try:
             link = report.whereabouts(self._folder.path, os.path.relpath(self._folder.path / name))
         except ValueError:  # on Windows, the folder is on another drive
@@ -250,7 +265,7 @@ class Results:
         display(_Line(link, f"The results are in {self._folder.path}. Open {name} there."))
 
     def _check_whole(self) -> None:
-        earlier = json.loads((self._folder.path / RECORD).read_text("utf-8"))
+        earlier = read_record(self._folder.path)
         lost = [name for name in earlier["files"] if name.endswith(".csv") and name not in self._record.files]
         if lost and self._watch.is_partial(earlier.get("cells", 0)):
             raise InputError(
@@ -277,12 +292,24 @@ class Results:
         apart = saved.get("figure", own) != own or f"{file_name(name)}.figure.csv" in self._record.files
         return {"csv": own} | ({"figure.csv": saved["figure"]} if apart else {})
 
-    def _save(self, name: str, files: dict[str, bytes], private: bool, shown: str) -> None:
+    def _is_evidence(self, for_a_paper: bool) -> bool:
+        ours = model_written(source.credit for source in self._record.sources)
+        return not (self._record.parameters.get("limit") or (for_a_paper and ours))
+
+    def _save(self, name: str, files: dict[str, bytes], private: bool) -> None:
         self._watch.check()
         for suffix, data in files.items():
             self._folder.put(f"{file_name(name)}.{suffix}", data)
             self._record.files[f"{file_name(name)}.{suffix}"] = "private" if private else "public"
-        self._shown[f"{name} {' '.join(files)}"] = shown
+
+    def _show(self, markup: str, file: str = "", image: Image | None = None, key: str = "") -> None:
+        """In the notebook, and in the report."""
+        self._shown[key or file] = report.Block(markup, file)
+        if file:
+            self._deliver()
+        display(image or HTML(markup), metadata={"file": file})
+
+    def _deliver(self) -> None:
         if self._finished:  # a cell is rerun after the last one
             self._seal()
         elif not self._waiting:
@@ -291,19 +318,21 @@ class Results:
     def _seal(self) -> str:
         for name, data in _methods.files(self._record.as_dict()).items():
             self._folder.put(name, data)
-        body = "\n".join([*self._shown.values(), self._provenance()])
+        body = [*self._shown.values(), report.Block("<h2>Methods</h2>"), *self._closing()]
         self._folder.put("report.html", report.opened(self._record.as_dict(), self._folder, body))
         names = self._folder.finish(self._record.as_dict())
         self._finished = True
         return names["report.html"]
 
-    def _provenance(self) -> str:
+    def _closing(self) -> list[report.Block]:
+        """The methods, the references and the provenance."""
         record = self._record.as_dict()
         entries: list[tuple[str, Any]] = [(kind, record[kind]) for kind in ("parameters", "reading") if kind in record]
         entries += [("data", entry) for entry in record["data"]] + [("model", entry) for entry in record["models"]]
         entries += [("packages", record["packages"])]
         rows = [(kind, "; ".join(f"{key}: {value}" for key, value in entry.items())) for kind, entry in entries]
-        return rendering.page(pd.DataFrame(rows, columns=["provenance", "value"]), "", _SHOWN_ROWS)
+        provenance = rendering.page(pd.DataFrame(rows, columns=["provenance", "value"]), "", _SHOWN_ROWS)
+        return [report.Block(_methods.page(record), "methods.md"), report.Block(provenance)]
 
 
 def show(table: pd.DataFrame, caption: str = "", rows: int = _SHOWN_ROWS) -> None:
@@ -336,7 +365,7 @@ def _default_folder(record: Record, parameters: dict[str, Any]) -> Path:
 
     def free(folder: Path) -> bool:
         with suppress(OSError, ValueError, KeyError, TypeError):  # `Folder` says what is wrong with a damaged record
-            theirs = json.loads((folder / RECORD).read_text("utf-8"))["parameters"]
+            theirs = read_record(folder)["parameters"]
             ours = json.loads(json.dumps(record.parameters, default=str))
             return all(theirs[name] == ours[name] for name in ours if name in theirs)
         return True

@@ -1,5 +1,6 @@
 """A run's methods paragraph and its bibliography: the notebook's sentences, with the data, models and software."""
 
+import html
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -10,10 +11,37 @@ from inasmuch.environment import shipped
 from inasmuch.results import _latex
 
 _CITED = re.compile(r"`[^`]*`|(?<![\w\\])@(\w+)")  # a key within code is text
+_MARKUP = re.compile(r"\\(.)|`([^`]+)`|\*(\w[^*]*)\*")  # an escaped character, code, or italics
+_ACCENTS = {"'": "\u0301", '"': "\u0308"}
 
 
 def files(record: dict[str, Any]) -> dict[str, bytes]:
     """`methods.md` and `references.bib`, by name. `record` is what provenance.json holds."""
+    text, cited = _paragraph(record)
+    return {
+        "methods.md": f"# Methods\n\n{text}\n".encode(errors="replace"),
+        "references.bib": "\n".join(cited[key] for key in sorted(cited)).encode(),
+    }
+
+
+def page(record: dict[str, Any]) -> str:
+    """The same as HTML, with the works that have authors."""
+    text, cited = _paragraph(record)
+    text = _MARKUP.sub(lambda m: m[1] or (f"<code>{m[2]}</code>" if m[2] else f"<em>{m[3]}</em>"), html.escape(text))
+    works = "".join(f"<li>{html.escape(_reference(key))}</li>" for key in sorted(cited) if key in _works())
+    references = works and f"<h3>References</h3><ul>{works}</ul>"
+    return f'<div class="mathjax_ignore tex2jax_ignore"><p>{text}</p>{references}</div>'
+
+
+def _reference(key: str) -> str:
+    place = "".join(_field(key, name) for name in ("journal", "booktitle", "howpublished"))
+    parts = [_field(key, "author").replace(" and ", "; "), _field(key, "year"), _field(key, "title"), place]
+    text = re.sub(r"{\\(['\"])(\w)}", lambda m: m[2] + _ACCENTS[m[1]], ". ".join(filter(None, parts)) + ".")
+    return re.sub(r"[{}]", "", text.replace(r"{\i}", "ı").replace("``", "“").replace("''", "”").replace("..", "."))
+
+
+def _paragraph(record: dict[str, Any]) -> tuple[str, dict[str, str]]:
+    """The text in Markdown, and the entry of each work that it cites."""
     version = record["packages"]["inasmuch"]
     ours = _misc("inasmuch", "inasmuch", author="{The inasmuch developers}", note=f"Software, version {version}")
     cited = {"inasmuch": ours}  # the sentences add the works that they do not name
@@ -30,11 +58,7 @@ def files(record: dict[str, Any]) -> dict[str, bytes]:
         cited[match[1]] = _works()[match[1]]
         return _citation(match[1])
 
-    text = _CITED.sub(named, " ".join(sentences))
-    return {
-        "methods.md": f"# Methods\n\n{text}\n".encode(errors="replace"),
-        "references.bib": "\n".join(cited[key] for key in sorted(cited)).encode(),
-    }
+    return _CITED.sub(named, " ".join(sentences)), cited
 
 
 def _data(record: dict[str, Any], cited: dict[str, str]) -> Iterator[str]:
@@ -67,7 +91,8 @@ def _model(entry: dict[str, Any], cited: dict[str, str]) -> str:
         cited[key] = _misc(key, name, note=_latex.escaped(f"Language model{version and ', '}{version}"))
     dtype = entry.get("dtype", "as served")
     details = [*(f"@{key}" for key in keys), _plain(version), "" if dtype == "as served" else dtype]
-    text = f"We ran {_code(name)}" + (f" ({'; '.join(filter(None, details))})" if any(details) else "")
+    text = f"We {'used the stored scores of' if entry.get('stored') else 'ran'} {_code(name)}"
+    text += f" ({'; '.join(filter(None, details))})" if any(details) else ""
     return f"{text}{_settings(entry)} {_wording()['pll'].get(entry.get('pll'), '')}".strip()
 
 

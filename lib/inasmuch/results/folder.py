@@ -173,6 +173,10 @@ class Folder:
         partial.replace(self.path / name)
 
 
+def read_record(folder: Path) -> dict[str, Any]:
+    return dict(json.loads((folder / RECORD).read_text("utf-8")))
+
+
 def beside(name: str) -> Iterator[str]:
     """The names to try for a file whose own is taken: `a.new.csv`, `a.new2.csv` and so on."""
     return (f"{Path(name).stem}.new{number if number > 1 else ''}{Path(name).suffix}" for number in count(1))

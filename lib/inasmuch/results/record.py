@@ -6,13 +6,14 @@ import platform
 import re
 import sys
 import weakref
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
-from inasmuch.environment import READING, cache_folder, existing, listed, settings
+from inasmuch.environment import READING, cache_folder, existing, listed, setting, settings
 from inasmuch.errors import LOG, InputError
 from inasmuch.provenance import Source
 
@@ -31,12 +32,14 @@ class Record:
         self.notes: list[str] = []
         self.stated: list[str] = []  # the sentences of the methods paragraph
         self.headline: dict[str, Any] = {}
+        self.findings: dict[str, dict[str, str]] = {}  # by claim
         self.files: dict[str, str] = {}  # name: "public" or "private"
         self._credits: dict[str, dict[str, None]] = {"data": {}, "models": {}}
         self._heard = BufferingHandler(sys.maxsize)  # the warnings
         LOG.addHandler(self._heard)
         weakref.finalize(self, LOG.removeHandler, self._heard)
         self.places = [Path.cwd() / "_", cache_folder() / "_"]  # paths whose folders the record must not show
+        self.places += [Path(mirror).expanduser() / "_"] if (mirror := setting("mirror")) else []
 
     def add_source(self, source: Source, in_captions: bool) -> bool:
         """Returns whether the source is new."""
@@ -54,11 +57,6 @@ class Record:
             self.models.append(entry)
             self._credits["models"] |= {model_name(entry): None} if in_captions else {}
 
-    @property
-    def model_written(self) -> bool:
-        credits = [source.credit for source in self.sources if source.credit]
-        return bool(credits) and all(credit.startswith("model-written") for credit in credits)
-
     def credited(self, caption: str, scored: bool = True) -> str:
         """The caption, then the data and the models, unless it names them itself with "Data:" or "Scored by"."""
         if "Data:" in caption:
@@ -72,6 +70,7 @@ class Record:
             caption,
             data and f"Data: {data}.",
             models and f"Scored by {models}.",
+            scored and is_stored(self.models) and "The scores were stored with inasmuch, not computed in this run.",
             masked
             and f"The scores of {', '.join(dict.fromkeys(masked))} are pseudo-log-likelihoods, and no probability of "
             "the text.",
@@ -103,6 +102,7 @@ class Record:
             "models": self.models,
             "methods": {"stated": self.stated},
             **({"headline": self.headline} if self.headline else {}),
+            **({"findings": list(self.findings.values())} if self.findings else {}),
             **({"cells": self.cells} if self.cells else {}),
             **({"incomplete": True} if any(entry.levelname == "ERROR" for entry in self._heard.buffer) else {}),
             "notes": self.notes,
@@ -110,6 +110,15 @@ class Record:
             "files": self.files,
             "packages": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES.split()},
         }
+
+
+def model_written(credits: Iterable[str]) -> bool:
+    """Whether all of a run's items are, by the credits of its sources."""
+    return {credit.startswith("model-written") for credit in credits if credit} == {True}
+
+
+def is_stored(models: list[dict[str, Any]]) -> bool:
+    return any(entry.get("stored") for entry in models)
 
 
 def model_name(entry: dict[str, Any]) -> str:

@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from inasmuch.results import _latex
+from inasmuch.results.wording import in_words
 from inasmuch.tables import formats
 
 _INTERVALS = {"ci": "95% CI", "balanced": "its 95% CI"}
+_NUMBER = re.compile(r"^(Table|Figure) \d+\. ")  # in the paper that is rebuilt; LaTeX gives a float its own
 
 
 def csv(table: pd.DataFrame, float_format: str | None = "%.6g") -> bytes:
@@ -19,14 +21,17 @@ def csv(table: pd.DataFrame, float_format: str | None = "%.6g") -> bytes:
 
 
 def latex(table: pd.DataFrame, caption: str, label: str) -> bytes:
-    cells, numeric = formatted(table), [*map(str, table.select_dtypes("number")), *_INTERVALS.values()]
-    return _latex.table(list(cells), cells.to_numpy().tolist(), [name in numeric for name in cells], caption, label)
+    cells, numbers = formatted(table), [*map(str, table.select_dtypes("number")), *_INTERVALS.values()]
+    numeric, cells = [name in numbers for name in cells], in_words(cells)
+    return _latex.table(list(cells), cells.to_numpy().tolist(), numeric, _NUMBER.sub("", caption), label)
 
 
-def page(table: pd.DataFrame, caption: str, rows: int) -> str:
+def page(table: pd.DataFrame, caption: str, rows: int, worded: bool = True) -> str:
+    """The preview of a file is not `worded`, so that it shows the file's own names."""
+    cells = formatted(table.head(rows))
     caption += f" (first {rows} of {len(table):,} rows)" if len(table) > rows else ""
     with pd.option_context("display.max_colwidth", None):
-        body = formatted(table.head(rows)).to_html(index=False, border=0, justify="left")
+        body = (in_words(cells) if worded else cells).to_html(index=False, border=0, justify="left")
     note = f"<figcaption>{html.escape(caption)}</figcaption>" if caption else ""
     return f'<figure class="mathjax_ignore tex2jax_ignore" style="margin:0">{note}{body}</figure>'
 
@@ -50,7 +55,7 @@ def pictures(figure: Any, name: str, caption: str, label: str) -> dict[str, byte
 
     width = figure.get_figwidth()
     png, pdf = plots.printed(figure, caption)
-    included = _latex.figure(f"{name}.pdf", width, width > plots.COLUMN * 1.1, caption, label)
+    included = _latex.figure(f"{name}.pdf", width, width > plots.COLUMN * 1.1, _NUMBER.sub("", caption), label)
     return {"png": png, "pdf": pdf, "figure.tex": included}
 
 
@@ -58,7 +63,7 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
     def column(values: pd.Series) -> pd.Series:
         if not pd.api.types.is_float_dtype(values):
             return values.astype(object).map(lambda value: "–" if pd.isna(value) else str(value))
-        if re.fullmatch(r"p|p_(adjusted|permutation)", str(values.name)):
+        if re.fullmatch(r"p|p_(adjusted|permutation)( with prediction)?", str(values.name)):
             return values.map(lambda p: "–" if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}")
         whole = values.max() > 1 and (values.dropna() % 1 == 0).all()
         return values.map(lambda value: "–" if pd.isna(value) else f"{value:.0f}" if whole else _number(value))

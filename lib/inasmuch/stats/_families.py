@@ -65,6 +65,12 @@ def verdicts(tests: pd.DataFrame, effect: str = "effect", published: Any = np.na
     return pd.Series(np.select(list(rules.values()), list(rules), INCONCLUSIVE), tests.index, dtype=str)
 
 
+def above(table: pd.DataFrame, level: Any) -> pd.Series:
+    """Judge the claim that each row's value is above a fixed `level`, by whether its interval is clear of it."""
+    rules = [table["ci_low"] > level, table["ci_high"] < level]
+    return pd.Series(np.select(rules, [HELD, DID_NOT_HOLD], INCONCLUSIVE), table.index, dtype=str)
+
+
 def overall(each: Iterable[str], most: bool = False) -> str:
     """The verdict on "all these claims are true" or, with `most`, on "most are", from the verdicts on `each`.
 

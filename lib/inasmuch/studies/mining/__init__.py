@@ -27,7 +27,7 @@ def occurrences(
     """A row for each occurrence of an English `marker` in `paths`: files, folders or a DataFrame.
 
     `text` names a table's column of texts, or several with commas between, and `record` is as in `tables.read`. The
-    rows are those of `inasmuch mine`, and docs/mining.md gives their columns.
+    rows are those of `inasmuch mine`, with the columns in `COLUMNS`.
 
     >>> occurrences(pd.DataFrame({"text": ["Take a coat. Otherwise, you will freeze."]}), "otherwise")["rhs"].tolist()
     ['you will freeze.']
