@@ -68,6 +68,7 @@ lab: $(ENV) ## Open the tutorial in JupyterLab
 bench: $(ENV) ## Time the scorer against its peers, the miner and reruns, and check the stored scores
 	$(PYTHON) -m pip install -q $(if $(CONSTRAINTS),-c $(CONSTRAINTS)) -e '.[bench]'
 	$(PYTHON) benchmarks/compare.py $(BENCH_FLAGS)
+	$(PYTHON) benchmarks/large.py
 	$(PYTHON) benchmarks/mining.py $(MINING_FLAGS)
 	$(PYTHON) benchmarks/loop.py $(LOOP_FLAGS)
 	$(PYTHON) benchmarks/stored.py

@@ -36,24 +36,24 @@ def is_masked(model: str) -> bool:
     return "pll" in Scorer(model).provenance
 
 
-def ours(model: str) -> Tool:
+def ours(model: str, device: str = "cpu") -> Tool:
     from inasmuch import Scorer, aggregate
 
-    scorer = Scorer(model, device="cpu", dtype="float32", cache=False, progress=False)
+    scorer = Scorer(model, device=device, dtype="float32", cache=False, progress=False)
     return lambda pairs, _: list(aggregate.total(scorer.tokens(*zip(*pairs, strict=True))))
 
 
-def minicons(model: str) -> Tool:
+def minicons(model: str, device: str = "cpu", dtype: str = "float32") -> Tool:
     import torch
     from minicons.scorer import IncrementalLMScorer, MaskedLMScorer
 
     options: dict[str, Any] = {"reduction": lambda values: -values.sum().item()}
     if is_masked(model):
-        scorer = MaskedLMScorer(model, "cpu", dtype=torch.float32)
+        scorer = MaskedLMScorer(model, device, dtype=dtype)
         scorer.tokenizer.batch_encode_plus = scorer.tokenizer.__call__  # minicons needs it; transformers 5 removed it
         options["PLL_metric"] = PLL
     else:
-        scorer = IncrementalLMScorer(model, "cpu", dtype=torch.float32)
+        scorer = IncrementalLMScorer(model, device, dtype=dtype)
         options["bos_token"] = True
 
     def score(pairs: Pairs, size: int) -> list[float]:
@@ -91,7 +91,8 @@ def lm_eval(model: str) -> Tool:
 
 def start(name: str, model: str) -> None:
     global _tool
-    _tool = {"inasmuch": ours, "minicons": minicons, "lm-eval": lm_eval}[name](model)
+    tools: dict[str, Callable[[str], Tool]] = {"inasmuch": ours, "minicons": minicons, "lm-eval": lm_eval}
+    _tool = tools[name](model)
     _tool([("A short text", "to warm up with.")], 1)
 
 

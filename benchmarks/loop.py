@@ -64,7 +64,9 @@ def earlier(commit: str, again: bool) -> pd.DataFrame:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", metavar="COMMIT", default="HEAD", help="by default the last one, without your changes")
+    parser.add_argument(
+        "--against", metavar="COMMIT", default="HEAD", help="by default the last one, without your changes"
+    )
     parser.add_argument("--again", action="store_true", help="time the earlier commit again")
     arguments = parser.parse_args()
     compileall.compile_dir(Path(sys.prefix, "lib"), quiet=2, workers=0)  # or the first to import a module would pay

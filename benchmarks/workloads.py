@@ -10,10 +10,10 @@ from inasmuch.studies import markers, passages, slots
 Pairs = list[tuple[str, str]]
 
 
-def marker_variants() -> Pairs:
-    """Three natural passages under every marker and join."""
+def marker_variants(count: int = 3) -> Pairs:
+    """A few natural passages under every marker and join."""
     study = studies.load("otherwise", "marker")
-    variants = markers.variants(study, passages.load(study, "discosense", limit=3))
+    variants = markers.variants(study, passages.load(study, "discosense", limit=count))
     return list(zip(variants["context"], variants["continuation"], strict=True))
 
 

@@ -1,6 +1,7 @@
 """Run a notebook's cells in this process, which spares a kernel and its imports."""
 
 import io
+from pathlib import Path
 from unittest import mock
 
 import matplotlib.pyplot as plt
@@ -21,7 +22,7 @@ def run(folder, notebook, **parameters):
             if "parameters" in cell.metadata.get("tags", []):
                 namespace |= {"model": SMALL, "out": str(out), **parameters}
     if headline := namespace["results"]._record.headline:
-        assert (out / headline["figure"]).is_file() and " nan" not in headline["answer"]
+        assert (Path(namespace["out"]) / headline["figure"]).is_file() and " nan" not in headline["answer"]
     return lambda name: pd.read_csv(out / f"{name}.csv") if "." not in name else (out / name).read_text("utf-8")
 
 

@@ -23,3 +23,10 @@ def test_the_reference_run_holds_what_the_pages_lead_to_and_no_more():
     reference = runpy.run_path(ROOT / "docs" / "reference.py")
     files = {path for path in reference["REFERENCE"].rglob("*") if path.is_file() and path.name[0] != "."}
     assert files == reference["wanted"]()
+    assert PAGES[1].read_text("utf-8") == reference["page"](), "run `make reference`"
+
+
+def test_the_manual_is_short():
+    generated = ("api.md", "error-rates.md")
+    texts = [page.read_text("utf-8") for page in [PAGES[0], *PAGES[2:]] if page.name not in generated]
+    assert len(re.findall(r"\S*\w\S*", " ".join(texts))) < 10_500

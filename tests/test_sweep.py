@@ -31,7 +31,7 @@ def planned(**settings):
 
 
 def leads_somewhere(index):
-    links = re.findall(r'(?:href|src)="([^"#]+)"', index.read_text())
+    links = re.findall(r'(?:href|src)="([^"#]+)', index.read_text())
     return links and all((index.parent / unquote(link)).is_file() for link in links)
 
 
@@ -58,7 +58,7 @@ def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, caps
     assert (out / "headline.png").is_file() and leads_somewhere(out / "index.html")
     report = (own / "report.html").read_text()
     assert re.search(
-        r'<body><h1>Slot study on study.toml, with distilbert/distilgpt2</h1>\s*<div class="result', report
+        r'All results</a></p><h1>Slot study on study.toml, with distilbert/distilgpt2</h1>\s*<div class="result', report
     )
 
     file.write_text(file.read_text().replace('"no/such-model", ', ""))
@@ -126,6 +126,15 @@ def test_make_keeps_the_released_folders_and_samples():
     assert sample["otherwise_classifier/with-my_labels"].parameters["natural"] == "natural my_labels.xlsx"
 
 
+def test_make_runs_each_analysis_once_and_compares_models_only_if_there_are_several():
+    def folders(**settings):
+        settings = MAKE | {"STUDIES": "otherwise anaphora connectives"} | settings
+        return [name for name, run in planned(**settings).items() if run.group in make._groups("figures", settings)]
+
+    assert len(folders()) == 11 and not any("bundled" in name or "discosense" in name for name in folders())
+    assert "otherwise_models/natural/a--b+e--f" in folders(MODELS="a/b e/f")
+
+
 @pytest.mark.parametrize("setting", ["STUDIES=otherwize", "STUDIES=", "LIMIT=ten", "MODELS=", "DTYPE=half", "JOBS=-1"])
 def test_make_refuses_a_setting_that_it_does_not_know(setting):
     name, value = setting.split("=")
@@ -163,7 +172,7 @@ def test_make_skips_what_it_cannot_reach_and_ends_at_the_index(tmp_path):
         return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=True).stdout
 
     first, index = make(), tmp_path / "build" / "full" / "index.html"
-    assert "== connectives bundled" in first and first.endswith(f"were skipped for want of a download. Open {index}\n")
+    assert "== connectives bundled" in first and first.endswith(f"stand in for it in connectives. Open {index}\n")
     assert all(f"Skipped {name}: " in first for name in ("ted-mdb", "gdtb", "wikihow"))
     assert leads_somewhere(index) and "choose the connective" in index.read_text()
     published = tmp_path / "figures" / "connectives" / "bundled" / "distilbert--distilgpt2"

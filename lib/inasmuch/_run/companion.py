@@ -51,7 +51,9 @@ def findings(records: Records) -> dict[str, dict[str, dict[str, Any]]]:
     found: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for folder, record in records.items():
         if headline := record.get("headline"):
-            found[f"{headline['question']} {headline.get('claim', '')}".strip()][folder] = headline | {"table": "headline.csv"}
+            found[f"{headline['question']} {headline.get('claim', '')}".strip()][folder] = headline | {
+                "table": "headline.csv"
+            }
         for each in record.get("findings", []):
             if each not in found[each["claim"]].values():  # one about a baseline is the same with every model
                 found[each["claim"]][folder] = each
