@@ -42,6 +42,7 @@ def page() -> str:
     parts = [part for paper in companion.papers() for part in _paper(paper, companion.of_paper(paper, records))]
     parts.append("## Beyond the papers")
     parts += [_other(folder, record) for folder, record in companion.beyond(records).items()]
+    glossary.new_in(OPENING)
     explained = [text for part in parts for text in (part, glossary.new_in(re.sub(r"\]\(.*?\)", "", part))) if text]
     return "\n\n".join([OPENING.strip(), *explained]) + "\n"
 

@@ -100,10 +100,10 @@ def _summary(paper: Paper, records: Records, full: Records) -> str:
         f'<h2><a href="#{paper["name"]}">{escape(paper["title"])}</a></h2><small>{escape(paper["authors"])}</small>'
     ]
     parts += [f"<p><b>{label}</b> {escape(paper[key])}</p>" for key, label in _OPENING.items()]
-    if folder := nearest(paper["lead"], answered):
-        parts.append(_answer("<b>We find:</b> ", folder, records, records[folder]["headline"], "report.html"))
-        if same := nearest(folder, full):
-            parts.append(_answer("<b>Reference run:</b> ", same, full, full[same]["headline"]))
+    for label, runs, page in (("We find:", answered, "report.html"), ("Reference run:", full, "")):
+        folders = dict.fromkeys(filter(None, (nearest(lead, runs) for lead in paper["leads"])))
+        for number, folder in enumerate(folders):
+            parts.append(_answer("" if number else f"<b>{label}</b> ", folder, runs, runs[folder]["headline"], page))
     return f'<div class="result">{"".join(parts)}</div>'
 
 

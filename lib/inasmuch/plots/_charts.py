@@ -29,7 +29,7 @@ def points(table: pd.DataFrame, y: str, x: str = "accuracy", *, hue: str = "", p
     rows, series = pd.factorize(table[y]), pd.factorize(table[hue] if hue else np.zeros(len(table)))
     count, groups = max(1, len(series[1])), list(table.groupby(panel, sort=False).indices.items()) if panel else []
     names = [textwrap.fill(str(name), 34, replace_whitespace=False) for name in rows[1]]
-    step = max(0.07 + 0.075 * count, 0.04 + 0.115 * max((name.count("\n") + 1 for name in names), default=1))
+    step = max(0.06 + 0.095 * count, 0.04 + 0.115 * max((name.count("\n") + 1 for name in names), default=1))
     width = TEXT if groups[1:] or max(map(len, names), default=0) > 24 else COLUMN
     figure, (axes,) = plt.subplots(1, len(groups) or 1, sharex=True, sharey=True, squeeze=False)
     table = table.reindex(columns=table.columns.union(["ci_low", "ci_high"], sort=False))
@@ -43,7 +43,7 @@ def points(table: pd.DataFrame, y: str, x: str = "accuracy", *, hue: str = "", p
         ax.set_title(textwrap.fill(str(title), 60 // len(axes)))
     axes[0].set(yticks=range(len(names)), yticklabels=names, ylim=(max(1, len(names)) - 0.5, -0.5))
     plt.setp(axes, xlabel=textwrap.fill(label or x, 70 // len(axes)))
-    return _sized(figure, width, 0.65 + step * len(names))
+    return _sized(figure, width, 0.75 + step * len(names))
 
 
 def _marks(ax: Any, rows: pd.DataFrame, is_share: bool) -> None:

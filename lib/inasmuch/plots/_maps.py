@@ -120,15 +120,16 @@ def pmi_grid(
     """
     groups = list(table.groupby(panel, sort=False)) if panel else [("", table)]
     if features:  # the panels share their rows, and stand side by side
-        figure, axes = plt.subplots(1, len(groups), figsize=(TEXT, 1.1 + 0.17 * len(features)), squeeze=False)
+        figure, axes = plt.subplots(1, len(groups), figsize=(TEXT, 1.2 + 0.26 * len(features)), squeeze=False)
     else:
         sizes = [rows["feature"].nunique() for _, rows in groups]
         size = TEXT * 0.8, 0.8 + 0.17 * sum(sizes) + 0.25 * len(sizes)
         figure, axes = plt.subplots(len(groups), figsize=size, height_ratios=sizes, squeeze=False)
     for ax, (name, rows) in zip(axes.flat, groups, strict=True):
+        gap = "\n" if features else " "
         stars = np.where(rows["p_adjusted"] < 0.05, "*", "")
         rows = rows.assign(
-            text=[f"{v:z.1f} ({n}){s}" for v, n, s in zip(rows["pmi"], rows["both"], stars, strict=True)]
+            text=[f"{v:z.1f}{s}{gap}({n})" for v, n, s in zip(rows["pmi"], rows["both"], stars, strict=True)]
         )
         order = features or rows.sort_values("with_feature", ascending=False)["feature"].unique()
         values, text, both = (

@@ -152,7 +152,7 @@ class Results:
         """
         table = self._flat(table)
         self._save(name, self._csv(name, "items", rendering.csv(table, None)), True)
-        self._show(rendering.page(table, f"{name}.csv", 4, worded=False), f"{file_name(name)}.csv")
+        self._show(rendering.page(table, f"{name}.csv", 4), f"{file_name(name)}.csv")
 
     def text(self, name: str, suffix: str, text: str) -> None:
         """Save any other `text` privately, under its `name` and `suffix`.
@@ -170,7 +170,7 @@ class Results:
         table = self._flat(table)
         files = rendering.sheets(table)
         self._save(name, files | self._csv(name, "sheet", files["csv"]), True)
-        self._show(rendering.page(table, f"{name}.xlsx", 4, worded=False), f"{file_name(name)}.csv")
+        self._show(rendering.page(table, f"{name}.xlsx", 4), f"{file_name(name)}.csv")
 
     def figure(
         self, name: str, figure: Any, table: pd.DataFrame, caption: str, private: bool = False, *, scored: bool = True

@@ -35,7 +35,12 @@ def page(record: dict[str, Any]) -> str:
 
 def _reference(key: str) -> str:
     place = "".join(_field(key, name) for name in ("journal", "booktitle", "howpublished"))
-    parts = [_field(key, "author").replace(" and ", "; "), _field(key, "year"), _field(key, "title"), place]
+    parts = [
+        _field(key, "author").replace(" and others", " et al").replace(" and ", "; "),
+        _field(key, "year"),
+        _field(key, "title"),
+        place,
+    ]
     text = re.sub(r"{\\(['\"])(\w)}", lambda m: m[2] + _ACCENTS[m[1]], ". ".join(filter(None, parts)) + ".")
     return re.sub(r"[{}]", "", text.replace(r"{\i}", "ı").replace("``", "“").replace("''", "”").replace("..", "."))
 

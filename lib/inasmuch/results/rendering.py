@@ -26,12 +26,10 @@ def latex(table: pd.DataFrame, caption: str, label: str) -> bytes:
     return _latex.table(list(cells), cells.to_numpy().tolist(), numeric, _NUMBER.sub("", caption), label)
 
 
-def page(table: pd.DataFrame, caption: str, rows: int, worded: bool = True) -> str:
-    """The preview of a file is not `worded`, so that it shows the file's own names."""
-    cells = formatted(table.head(rows))
+def page(table: pd.DataFrame, caption: str, rows: int) -> str:
     caption += f" (first {rows} of {len(table):,} rows)" if len(table) > rows else ""
     with pd.option_context("display.max_colwidth", None):
-        body = (in_words(cells) if worded else cells).to_html(index=False, border=0, justify="left")
+        body = in_words(formatted(table.head(rows))).to_html(index=False, border=0, justify="left")
     note = f"<figcaption>{html.escape(caption)}</figcaption>" if caption else ""
     return f'<figure class="mathjax_ignore tex2jax_ignore" style="margin:0">{note}{body}</figure>'
 

@@ -45,6 +45,11 @@ def adjust(p: pd.Series, method: str = "holm") -> pd.Series:
     return adjusted
 
 
+def p_is(p: float) -> str:
+    """A p-value as a sentence gives it."""
+    return "p < 0.001" if p < 0.001 else "p not available" if np.isnan(p) else f"p = {p:.3f}"
+
+
 def verdicts(tests: pd.DataFrame, effect: str = "effect", published: Any = np.nan) -> pd.Series:
     """Judge the claim that the column `effect` is above 0, for each row of `tests` from `mean_effect` or `paired`.
 
