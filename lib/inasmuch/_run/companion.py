@@ -67,9 +67,9 @@ def places(part: dict[str, Any], records: Records) -> Iterator[tuple[str, str, s
         yield from ((f, file, name) for f, r in records.items() if r["notebook"] == notebook and file in r["files"])
 
 
-def index(records: Records, outcomes: Outcomes, stand_ins: list[str]) -> bytes:
+def index(records: Records, outcomes: Outcomes, has_stand_ins: bool) -> bytes:
     is_sample = any(record["parameters"].get("limit") for record in records.values())
-    full = reference() if is_sample or stand_ins else {}
+    full = reference() if is_sample or has_stand_ins else {}
     shown = [(paper, own, of_paper(paper, full)) for paper in papers() if (own := of_paper(paper, records))]
     title = "The papers, rebuilt" + (" on a sample" if is_sample else "")
     parts = [f"<h1>{title}</h1>"]
@@ -77,10 +77,10 @@ def index(records: Records, outcomes: Outcomes, stand_ins: list[str]) -> bytes:
         parts.append(
             '<p class="note">A sample gives estimates and no verdicts. The reference run is on all the data.</p>'
         )
-    if stand_ins:
+    if has_stand_ins:
         parts.append(
             '<p class="note">Public data could not be downloaded, so the bundled, model-written items stand in for it '
-            f"in {', '.join(stand_ins)}. They show the method, and are no evidence about English.</p>"
+            "wherever a result says so. They are no evidence about English.</p>"
         )
     parts.append(f'<div class="papers">{"".join(_summary(*each) for each in shown)}</div>')
     parts += [part for each in shown for part in _section(*each)]
@@ -116,7 +116,8 @@ def _answer(
 
 
 def _section(paper: Paper, records: Records, full: Records) -> Iterator[str]:
-    yield f'<h2 id="{paper["name"]}">{escape(paper["title"])}</h2><p>{escape(paper["data"])}</p>'
+    aside = "This is about the reference run. " if all("bundled" in folder.split("/") for folder in records) else ""
+    yield f'<h2 id="{paper["name"]}">{escape(paper["title"])}</h2><p>{aside}{escape(paper["data"])}</p>'
     yield "<h3>Its tables and figures</h3>"
     for part in paper["parts"]:
         lines = []

@@ -52,7 +52,7 @@ def build(target: str, make: Mapping[str, str]) -> None:
     try:
         with applied({"dtype": make["DTYPE"]}):
             outcomes, stand_ins = _run(every, _groups(target, make), out, _jobs(make))
-            folder.put("index.html", companion.index(_finished(every, outcomes, out), outcomes, stand_ins))
+            folder.put("index.html", companion.index(_finished(every, outcomes, out), outcomes, bool(stand_ins)))
         index = out / folder.finish({"format": 1, "notebook": "sweep", "parameters": {}})["index.html"]
     finally:
         folder.close()

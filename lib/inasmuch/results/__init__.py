@@ -2,11 +2,8 @@
 
 import base64
 import html
-import json
 import os
 from collections.abc import Collection
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -18,14 +15,13 @@ from IPython.display import HTML, Image, display
 from inasmuch.environment import SETTINGS, adopt, existing, file_name, listed, shipped
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
-from inasmuch.results import _cells, _methods, rendering, report
+from inasmuch.results import _cells, _methods, _place, rendering, report
 from inasmuch.results.folder import Folder, read_record
 from inasmuch.results.record import Record, model_written
 from inasmuch.results.wording import in_words
 
 __all__ = ["Results"]
 _SHOWN_ROWS, _HEADLINE_ROWS = 100, 12
-_NAMING = (*report.DATA, "model", "models")
 # A run that is opened again in the same process, as when a cell is rerun, takes the folder over from the one before.
 _OPEN: WeakValueDictionary[Path, Folder] = WeakValueDictionary()
 
@@ -42,7 +38,7 @@ class Results:
 
     def __init__(self, notebook: str, out: str | Path = "", **parameters: Any) -> None:
         self._record = Record(notebook, parameters)
-        self.folder = Path(out).expanduser() if out else _default_folder(self._record, parameters)
+        self.folder = Path(out).expanduser() if out else _place.default_folder(self._record, parameters)
         if before := _OPEN.get(self.folder.resolve()):
             before.close()
         texts = [v for value in parameters.values() for v in (value if isinstance(value, list | tuple) else [value])]
@@ -58,7 +54,9 @@ class Results:
         earlier = getattr(namespace.get("results"), "_watch", None)  # a program may open several runs on one table
         self._watch = _cells.Watch(notebook, namespace, earlier if earlier and earlier.is_rerun() else None)
         if self._waiting:
-            _say(f"{self._folder.path} holds a finished run. It stays until the last cell puts this one in its place.")
+            _place.say(
+                f"{self._folder.path} holds a finished run. It stays until the last cell puts this one in its place."
+            )
 
     @classmethod
     def for_notebook(cls, notebook: str, namespace: dict[str, Any], unused: Collection[str] = ()) -> "Results":
@@ -77,7 +75,7 @@ class Results:
         results = cls(notebook, **{name: value for name, value in parameters.items() if name not in unused})
         results._watch = watch
         if watch.cleared:
-            _say("The last run's variables are cleared, so run each of the cells below again.")
+            _place.say("The last run's variables are cleared, so run each of the cells below again.")
         return results
 
     @property
@@ -101,7 +99,7 @@ class Results:
                 self._folder.spare(path)
                 ours = ", which ships with inasmuch (`inasmuch init` makes a copy to edit)"
                 if path.is_file() or os.sep in source.name:  # a public set's name may also be a folder's
-                    _say(f"Read {path}{ours if path.is_relative_to(shipped('data')) else ''}.")
+                    _place.say(f"Read {path}{ours if path.is_relative_to(shipped('data')) else ''}.")
 
     def note(self, text: str) -> None:
         """Show a remark, the `text`, and keep it with the results.
@@ -258,11 +256,7 @@ class Results:
         name = self._seal()
         for markup, file in self._closing():
             display(HTML(markup), metadata={"file": file})
-        try:
-            link = report.whereabouts(self._folder.path, os.path.relpath(self._folder.path / name))
-        except ValueError:  # on Windows, the folder is on another drive
-            link = report.whereabouts(self._folder.path, str(self._folder.path / name))
-        display(_Line(link, f"The results are in {self._folder.path}. Open {name} there."))
+        _place.point_to(self._folder.path, name)
 
     def _check_whole(self) -> None:
         earlier = read_record(self._folder.path)
@@ -338,36 +332,3 @@ class Results:
 def show(table: pd.DataFrame, caption: str = "", rows: int = _SHOWN_ROWS) -> None:
     """Show a table in full width, with its text as text."""
     display(HTML(rendering.page(table, caption, rows)))
-
-
-class _Line(HTML):
-    """HTML in a notebook, and plain text in a terminal."""
-
-    def __init__(self, markup: str, text: str) -> None:
-        super().__init__(markup)
-        self._text = text
-
-    def __repr__(self) -> str:
-        return self._text
-
-
-def _say(text: str) -> None:
-    """Tell the user where something is on this machine, which a report leaves out."""
-    display(_Line(f"{report.PRIVATE}{html.escape(text)}</div>", text))
-
-
-def _default_folder(record: Record, parameters: dict[str, Any]) -> Path:
-    """A folder named after the parameters. If a run with other ones has it, the next with a number after its name."""
-    named = ["+".join(map(str, v)) if isinstance(v, list | tuple) else v for v in map(parameters.get, _NAMING)]
-    parts = [file_name(str(value).replace("/", "--")) for value in named if isinstance(value, str | Path) and value]
-    parts += [f"limit-{parameters['limit']}"] if parameters.get("limit") else []
-    first = Path("build", record.notebook, *parts)
-
-    def free(folder: Path) -> bool:
-        with suppress(OSError, ValueError, KeyError, TypeError):  # `Folder` says what is wrong with a damaged record
-            theirs = read_record(folder)["parameters"]
-            ours = json.loads(json.dumps(record.parameters, default=str))
-            return all(theirs[name] == ours[name] for name in ours if name in theirs)
-        return True
-
-    return next(filter(free, (first if n == 1 else first.with_name(f"{first.name}-{n}") for n in count(1))))

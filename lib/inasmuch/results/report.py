@@ -40,23 +40,23 @@ def page(title: str, body: str) -> bytes:
     return f'<!doctype html><html lang="en"><head>{head}</head><body>{body}</body></html>'.encode(errors="replace")
 
 
-def setting(record: dict[str, Any], owners: bool = False) -> str:
-    """A run's data and models, as they follow its name. With `owners`, a model has its whole name."""
+def setting(record: dict[str, Any], whole: bool = False) -> str:
+    """A run's data and models, as they follow its name. The `whole` of it has their owners and the sample too."""
     parameters = record.get("parameters", {})
     given = {name: str(parameters[name]) for name in DATA if parameters.get(name)}
     if len(given) > 1 and record["notebook"].startswith(given.get("study", "/")):
         del given["study"]
     data = ", ".join(labels()["data"].get(f"{name} {value}", value) for name, value in given.items())
     names = list(dict.fromkeys(model_name(m) for m in record.get("models", []) if m.get("model")))
-    models = ", ".join(names if owners else short_names(names))
+    models = ", ".join(names if whole else short_names(names))
     stored = " (stored scores)" if is_stored(record.get("models", [])) else ""
-    sample = f" (a sample, limit {parameters['limit']})" if parameters.get("limit") else ""
+    sample = f" (a sample, limit {parameters['limit']})" if whole and parameters.get("limit") else ""
     return ", ".join(filter(None, [data and f"on {data}", models and f"with {models}"])) + stored + sample
 
 
 def title(record: dict[str, Any]) -> str:
     name = record["notebook"].replace("_", " ")
-    return f"{name[:1].upper()}{name[1:]} {setting(record, owners=True).strip()}".strip()
+    return f"{name[:1].upper()}{name[1:]} {setting(record, whole=True).strip()}".strip()
 
 
 def judged(finding: dict[str, Any]) -> str:
