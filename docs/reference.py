@@ -23,7 +23,7 @@ PAGES = [ROOT / "README.md", FIGURES / "README.md", *sorted(ROOT.glob("docs/*.md
 GROUPS = ("otherwise", "anaphora", "connectives", "stored", "people")
 OPENING = f"""# The reference run
 
-This page sets each paper's claims beside what we find, on all the data, in float32 on a CPU. It is written from the \
+This page sets each paper's claims beside what we find, in float32 on a CPU. It is written from the \
 runs' own records. These commands make the runs, with their reports, LaTeX and PDF, and then this page:
 
 ```sh
