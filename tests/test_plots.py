@@ -48,5 +48,5 @@ def test_never_together_is_neither_zero_nor_absent():
     table = pmi.pmi(features, pd.Series(list("AABB"), list("1234")), more_than=0).assign(side="left")
     ax = plots.pmi_grid(table, "side", ["must", "the", "absent"], ["A", "B"]).axes[0]
     cells = {tuple(map(int, text.get_position())): text.get_text() for text in ax.texts}
-    assert [cells[1, row] for row in range(3)] == ["never", "0.0 (1)", "–"]
+    assert [cells[1, row] for row in range(3)] == ["never", "0.0\n(1)", "–"]
     assert ax.get_title() == "left side"
