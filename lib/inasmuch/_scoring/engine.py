@@ -13,8 +13,7 @@ from inasmuch._scoring.rows import NoTreeError, Row
 from inasmuch._scoring.tree import Request
 from inasmuch.errors import ModelError, warn
 
-CPU_ROW = 1024  # more gains little on some processors, and loses on others
-WIDENED_ROW = 2048  # each pass widens all the 16-bit weights again
+CPU_ROW = 1024  # more gains little on some processors, loses on others, and takes more memory
 ACCELERATOR_ROW = 4096
 _LOGIT_SETTINGS = ("final_logit_softcapping", "logit_scale", "logits_scaling", "logits_soft_cap")
 _SPAN_SETTINGS = ("sliding_window", "attention_chunk_size", "window_size", "floor_scale")
@@ -26,8 +25,7 @@ class Engine:
     def __init__(self, model: Any, name: str) -> None:
         self.model, self.name = model, name
         self._config = model.config.get_text_config()
-        on_cpu = WIDENED_ROW if hasattr(model, "_widened") else CPU_ROW
-        self.row_size = on_cpu if passes.input_device(model).type == "cpu" else ACCELERATOR_ROW
+        self.row_size = CPU_ROW if passes.input_device(model).type == "cpu" else ACCELERATOR_ROW
         self._windows: set[int | None] = set()
         self.fallback = self._self_check()  # why the tree is not used, or None
         self.tree_length = 0 if self.fallback else self._exact_length()
