@@ -13,7 +13,7 @@ from inasmuch.environment import shipped
 from inasmuch.studies import markers, negation, passages
 
 MASK_MODEL = "google-t5/t5-base"
-MODELS = ["openai-community/gpt2", "openai-community/gpt2-medium", MASK_MODEL]
+MODELS = ["openai-community/gpt2", "openai-community/gpt2-medium", "HuggingFaceTB/SmolLM2-1.7B", MASK_MODEL]
 TOLERANCE = 1e-3  # nats a token
 
 
