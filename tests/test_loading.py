@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import tokenizers
 import torch
@@ -12,7 +13,7 @@ from pytest import approx
 
 from inasmuch import Scorer
 from inasmuch._run import gathering, plan
-from inasmuch._scoring import checkpoint, loading
+from inasmuch._scoring import checkpoint, loading, passes
 from inasmuch.errors import ModelError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*worse than a uniform guess")
@@ -55,12 +56,15 @@ def test_layers_that_the_configuration_leaves_out_are_refused(tmp_path):
 def test_sixteen_bit_weights_give_the_scores_of_float32(tmp_path, monkeypatch, kind, dtype):
     saved(tmp_path, tiny(kind, **GROUPED | {"vocab_size": 50257}).to(getattr(torch, dtype)))
     texts = ["The old man the boats. " * 40, "The old man left."]
-    expected = Scorer(tmp_path, cache=False).tokens("", texts)["surprisal"]
+    expected = Scorer(tmp_path, cache=False).tokens("", texts, measures=["entropy", "rank"])
     monkeypatch.setattr(loading, "NARROW_FROM", 0)
     narrow = Scorer(tmp_path, cache=False)
-    np.testing.assert_allclose(narrow.tokens("", texts)["surprisal"], expected, atol=1e-5)
     engine = narrow._backend.engine
-    assert (engine.model.model.layers[0].mlp.up_proj.weight.dtype, engine.fallback) == (getattr(torch, dtype), None)
+    for length in (engine.tree_length, 0):  # on the tree, and in plain batches
+        engine.tree_length = length
+        pd.testing.assert_frame_equal(narrow.tokens("", texts, measures=["entropy", "rank"]), expected, atol=1e-5)
+    assert {weight.dtype for weight in engine.model.parameters() if weight.dim() == 2} == {getattr(torch, dtype)}
+    assert engine.fallback is None and not passes.agree(engine.model, np.zeros(3), np.full(3, 0.01))
     assert narrow.provenance["dtype"] == "float32"
 
 

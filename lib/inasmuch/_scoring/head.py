@@ -21,7 +21,7 @@ def apply(layer: torch.nn.Linear, hidden: torch.Tensor, rows: np.ndarray, target
 
     def chunks() -> Iterator[torch.Tensor]:
         for start in range(0, len(layer.weight), size):
-            logits = torch.nn.functional.linear(hidden, layer.weight[start : start + size]).float()
+            logits = torch.nn.functional.linear(hidden, layer.weight[start : start + size].to(hidden.dtype)).float()
             yield logits if layer.bias is None else logits.add_(layer.bias[start : start + size])
 
     if "rank" in ask.measures:  # a target's logit is compared with chunks that come before its own

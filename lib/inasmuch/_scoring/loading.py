@@ -71,19 +71,26 @@ def _stored_type(checkpoint: Checkpoint, config: Any) -> torch.dtype | None:
 
 
 def _widen(model: Any) -> None:
-    """Compute in float32. The layers' matrices, which are nearly all the weights, are widened only as they are used."""
-    matrices = [module for module in model.base_model.modules() if type(module) is torch.nn.Linear]
-    narrow = {id(module.weight) for module in matrices}
+    """Compute in float32. The matrices, which are nearly all the weights, are widened only as they are used."""
     for weight in model.parameters():
-        weight.data = weight.data if id(weight) in narrow else weight.data.float()
-    model.register_buffer("_widened", torch.empty(max(module.weight.numel() for module in matrices)), persistent=False)
-    for module in matrices:
-        module.forward = partial(_in_float32, model, module)
+        weight.data = weight.data if weight.dim() == 2 else weight.data.float()
+    model.get_input_embeddings().register_forward_hook(lambda _, __, vectors: vectors.float())
+    largest = max(module.weight.numel() for module in model.base_model.modules() if type(module) is torch.nn.Linear)
+    model.register_buffer("_widened", torch.empty(largest), persistent=False)
+    for module in model.modules():
+        if type(module) is torch.nn.Linear:
+            module.forward = partial(_in_float32, model, module)
 
 
 def _in_float32(model: Any, layer: torch.nn.Linear, states: torch.Tensor) -> torch.Tensor:
-    weight = model._widened[: layer.weight.numel()].view_as(layer.weight).copy_(layer.weight)
-    return torch.nn.functional.linear(states, weight, layer.bias)
+    """Only the output layer can be larger than the buffer, and goes through it in parts."""
+    buffer = model._widened
+    parts = [
+        torch.nn.functional.linear(states, buffer[: part.numel()].view_as(part).copy_(part))
+        for part in layer.weight.split(len(buffer) // layer.in_features)
+    ]
+    result = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
+    return result if layer.bias is None else result.add_(layer.bias)
 
 
 def _moved(model: Any, checkpoint: Checkpoint) -> Any:

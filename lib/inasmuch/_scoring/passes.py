@@ -88,8 +88,8 @@ def probe(model: Any, length: int) -> tuple[int, ...]:
 
 def agree(model: Any, a: np.ndarray, b: np.ndarray) -> bool:
     """Whether two routes to the same values differ by no more than rounding."""
-    if model.dtype in (torch.float16, torch.bfloat16):  # rounding alone moves single tokens by 0.5
-        return bool(np.abs(a - b).mean() < 0.25)
+    if model.dtype in (torch.float16, torch.bfloat16) and not hasattr(model, "_widened"):
+        return bool(np.abs(a - b).mean() < 0.25)  # rounding alone moves single tokens by 0.5
     return bool(np.abs(a - b).max() < (1e-2 if model.config.model_type == "gpt_neox" else 1e-3))
 
 
