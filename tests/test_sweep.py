@@ -37,7 +37,7 @@ def leads_somewhere(index):
 
 def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, capsys):
     write('kind = "slot"\nitems = "items.csv"\n[options]\nplace = ["on", "to"]', "study/study.toml")
-    items = write("sense,text,original\nplace,Sit ___ the chair.,on\nplace,Go ___ school.,to\n", "study/items.csv")
+    items = write("sense,text,original\nplace,Sit ___ the chair.,on\nplace,Go ___ Al\u2019s.,to\n", "study/items.csv")
     grid = f'[grid]\nmodel = ["no/such-model", "{SMALL}"]\nmeasure = ["sum", "mean"]\n'
     file, out = write(f'notebook = "study/study.toml"\n[parameters]\nbos = true\n{grid}', "runs.toml"), tmp_path / "out"
 
@@ -48,6 +48,7 @@ def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, caps
     code, started, said = sweep()
     assert (code, started) == (1, 4)
     assert "2 of 4 runs failed" in said and "no/such-model" in said
+    assert said.count("\nWarning: Scored as typed") == 1
     assert list(pd.read_csv(out / "runs.csv")["problem"].notna()) == [True, True, False, False]
     stacked, own = pd.read_csv(out / "sentences.csv"), out / "model-distilbert--distilgpt2" / "measure-mean"
     assert list(stacked.columns[:4]) == ["run_model", "measure", "bos", "run_folder"]

@@ -23,10 +23,26 @@ _ARGUMENTS = [
 ]
 
 
+class Terminal:
+    """Passes on what kernels write to stderr. Each of our warnings is shown once, and every report keeps its own."""
+
+    def __init__(self) -> None:
+        self._warned: set[str] = set()
+
+    def write(self, text: str) -> None:
+        for line in text.splitlines(keepends=True):
+            before, is_ours, message = line.partition("inasmuch:0: InasmuchWarning: ")
+            sys.stderr.write(before + (f"Warning: {message}" if is_ours and message not in self._warned else ""))
+            self._warned.add(message)
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+
 class Kernel(KernelManager):
     """It runs this interpreter, whatever the user has registered as `python3`."""
 
-    def __init__(self, progress: str = "text", **environment: str) -> None:
+    def __init__(self, terminal: Terminal | None = None, progress: str = "text", **environment: str) -> None:
         super().__init__(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
             client_class="jupyter_client.asynchronous.AsyncKernelClient",
@@ -39,6 +55,7 @@ class Kernel(KernelManager):
             self.transport, self.ip = "ipc", f"{folder}/kernel"
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         self._environment, self._clients = variables({"progress": progress}) | environment, list[Any]()
+        self.terminal = terminal or Terminal()
         self.inputs: list[str] = []  # the files that the last notebook recorded
 
     def client(self, **options: Any) -> Any:

@@ -11,7 +11,6 @@ import json
 import logging
 import os
 import shlex
-import sys
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -149,7 +148,7 @@ def _execute(
                 language="python",
                 progress_bar=False,
                 request_save_on_cell_execute=False,
-                stderr_file=sys.stderr,  # the scorer's progress bar and our warnings
+                stderr_file=kernel.terminal,  # the scorer's progress bar and our warnings
             )
         except papermill.PapermillExecutionError as error:
             failure = error

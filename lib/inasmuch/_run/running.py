@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from inasmuch._run import runner
-from inasmuch._run.kernel import Kernel
+from inasmuch._run.kernel import Kernel, Terminal
 from inasmuch._run.plan import Run
 from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch.environment import READING, SCORING, existing, listed, setting, settings, shipped
@@ -120,7 +120,8 @@ def run(runs: Sequence[Run], out: Path, jobs: int) -> Outcomes:
 
     # Threads that wait by spinning would take the cores from the other jobs, and bars would overwrite each other.
     sharing = {"OMP_WAIT_POLICY": "PASSIVE", "progress": "lines"} if jobs > 1 else {}
-    kernels = [Kernel(**sharing) for _ in waiting[:jobs]]
+    terminal = Terminal()
+    kernels = [Kernel(terminal, **sharing) for _ in waiting[:jobs]]
     with ThreadPoolExecutor(jobs) as pool:
         try:
             list(pool.map(work, kernels))
