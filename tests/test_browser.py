@@ -51,6 +51,7 @@ def the_first_screen_answers(page, index):
         assert card.bounding_box()["y"] + card.bounding_box()["height"] < WIDE["height"]
     text = page.inner_text("body")
     assert "model-written items stand in" in text and "Not in this build" not in text
+    assert "with SmolLM2-1.7B" in page.locator(".entry", has_text="(§4.2, Table 8)").inner_text()
     assert all(f"{part['number']}. " in text for paper in companion.papers() for part in paper["parts"])
 
 
@@ -97,7 +98,9 @@ def it_fits_a_phone(page, index):
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     table = page.locator('[id="table5_accuracy.csv"] figure')
     assert table.evaluate("figure => (figure.scrollLeft = 200, figure.scrollLeft)") == 200
-    assert table.locator("td").first.bounding_box()["x"] >= 0
+    label = table.locator("td").first
+    assert label.bounding_box()["x"] >= 0 and not table.locator("td").nth(1).is_visible()
+    assert label.evaluate("td => td.innerText + getComputedStyle(td, '::after').content") == 'strict"1"'
     picture = page.locator('[id="accuracy.png"] img')
     assert picture.bounding_box()["width"] < PHONE["width"]
     picture.click()

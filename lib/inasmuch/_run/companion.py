@@ -137,6 +137,8 @@ def _section(paper: Paper, records: Records, full: Records) -> Iterator[str]:
             )
             if same := nearest(folder, in_full.get(claim, {})):
                 lines.append(_answer("<i>Reference run:</i> ", same, full, in_full[claim][same]))
+        for judge in (folder for folder in paper.get("judges", []) if folder in in_full.get(claim, {})):
+            lines.append(_answer("<i>Reference run:</i> ", judge, full, in_full[claim][judge]))
         yield _entry(escape(claim), "".join(dict.fromkeys(lines)))
 
 

@@ -4,6 +4,7 @@ import codecs
 import html
 import io
 import re
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
@@ -28,10 +29,29 @@ def latex(table: pd.DataFrame, caption: str, label: str) -> bytes:
 
 def page(table: pd.DataFrame, caption: str, rows: int) -> str:
     caption += f" (first {rows} of {len(table):,} rows)" if len(table) > rows else ""
-    with pd.option_context("display.max_colwidth", None):
-        body = in_words(formatted(table.head(rows))).to_html(index=False, border=0, justify="left")
+    cells, labels = in_words(formatted(table.head(rows))), _label_columns(table.head(rows))
+    lines = "\n".join(_row("td", row, labels) for row in cells.to_numpy().tolist())
+    body = f'<table class="dataframe"><thead>{_row("th", list(cells), labels)}</thead><tbody>{lines}</tbody></table>'
     note = f"<figcaption>{html.escape(caption)}</figcaption>" if caption else ""
     return f'<figure class="mathjax_ignore tex2jax_ignore" style="margin:0">{note}{body}</figure>'
+
+
+def _label_columns(table: pd.DataFrame) -> int:
+    """How many of the first columns it takes to tell the rows apart, if a few that are not measurements do."""
+    for count in range(1, min(4, table.shape[1] - 1) + 1):
+        if pd.api.types.is_float_dtype(table.iloc[:, count - 1]):
+            break
+        if not table.iloc[:, :count].astype(str).duplicated().any():
+            return count
+    return 1
+
+
+def _row(tag: str, values: list[str], labels: int) -> str:
+    """On a phone, all of a row's labels are stacked in its first cell, which stays in view."""
+    cells, more = [html.escape(value, quote=False) for value in values], html.escape("\n".join(values[1:labels]))
+    marks = [f' data-more="{more}"', *[' class="label"'] * (labels - 1)] if labels > 1 else []
+    markup = "".join(f"<{tag}{mark}>{cell}</{tag}>" for cell, mark in zip_longest(cells, marks, fillvalue=""))
+    return f"<tr>{markup}</tr>"
 
 
 def sheets(table: pd.DataFrame) -> dict[str, bytes]:
