@@ -95,7 +95,9 @@ def test_anaphora(run):
 
 @needs_mirror
 def test_anaphora_on_the_release(tmp_path):
-    accuracy = cells.run(tmp_path / "scores", "anaphora", scores="released")("accuracy")
+    read = cells.run(tmp_path / "scores", "anaphora", scores="released")
+    accuracy, headline = read("accuracy"), read("headline")
+    assert list(headline["value"]) == approx(list(headline["published"]), abs=0.001)
     assert len(accuracy) == 91
     assert list(accuracy["accuracy"]) == approx(list(accuracy["published"]), abs=0.001)
     assert len(cells.run(tmp_path, "anaphora", stimuli="released", limit=1)("outside_the_figures")) == 5
