@@ -15,27 +15,25 @@ from inasmuch.errors import InputError
 _PACKAGE = Path(__file__).resolve().parent
 _WORD = re.compile(r"""'([^']*)'(?!\S)|"([^"]*)"(?!\S)|(\S+)""")
 _LONGEST = 12  # words in a path that is not quoted
-READING = ("text", "context", "encoding", "quotes", "markup")  # the settings that change how a table is read
+READING = ("text", "context", "encoding", "quotes", "markup", "missing")  # the settings that say how to read a table
 SCORING = ("dtype", "pll", "prefix_space", "endpoint", "tokenizer")  # and those that change a score
 HARDWARE = ("device", "device_map", "scheduler")
 SETTINGS = (*READING, *SCORING, *HARDWARE)
-_NOTEBOOK: dict[str, str] = {}
+UPGRADE = (
+    "If this notebook was copied or saved by an earlier release, upgrade it: rename your `notebooks` folder, run "
+    "`inasmuch init` again, and carry your parameters and edits over to the new copy. CHANGELOG.md lists what moved."
+)
 
 
 def setting(name: str, given: Any = None) -> Any:
-    """An argument; or else the notebook's parameter; or else the variable INASMUCH_NAME, which a flag sets."""
-    return _NOTEBOOK.get(name) or os.environ.get(f"INASMUCH_{name.upper()}") if given is None else given
-
-
-def adopt(parameters: Mapping[str, object]) -> None:
-    """Take the settings among a notebook's parameters, in place of the last notebook's."""
-    _NOTEBOOK.clear()
-    _NOTEBOOK.update({name: value for name in SETTINGS if isinstance(value := parameters.get(name), str)})
-    _NOTEBOOK.update({"prefix_space": "1"} if parameters.get("prefix_space") is True else {})
+    """The value that was `given`, or else that of the variable INASMUCH_NAME."""
+    if given is None:
+        return os.environ.get(f"INASMUCH_{name.upper()}")
+    return given
 
 
 def settings(*names: str) -> dict[str, str]:
-    """Those of these settings that have a value."""
+    """Those of these settings whose INASMUCH_ variable has a value."""
     return {name: value for name in names if (value := setting(name))}
 
 

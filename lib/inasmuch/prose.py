@@ -13,14 +13,15 @@ _STOP = re.compile(rf"\s*[.!?…。！？]+([{CLOSERS}]*)$")
 _ABBREVIATIONS = r"(?:\b(?:[A-Za-z]\.){2,}|\b(?:etc|Inc|Ltd|Co|Jr|al)\.)"
 _NEVER_FINAL = r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Fig|No|vs|cf|e\.g|i\.e|[A-HJ-Z])\.$"
 JOINS = ("sentence", "comma", "plain", "semicolon")
-_UNSPACED = (
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3000-\u303f\u30fb\u30fc\uff00-\uff65]"
-)
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3000-\u303f\u30fb\u30fc\uff00-\uff65]"
+_IN_UNSPACED_SCRIPT = regex.compile(UNSPACED)
+# In these patterns, \0 is the place of the join.
+_AMONG_UNSPACED = regex.compile(rf"^\S*{UNSPACED}\S*\0\S | ^\S+\0{UNSPACED}", regex.VERBOSE)  # such as a number
 _TOUCHING = regex.compile(
-    rf"""{_UNSPACED}\0{_UNSPACED} | ^\S*{_UNSPACED}\S*\0\S | ^\S+\0{_UNSPACED}      # a script with no spaces
-    | (?: [(\[{{“‘¿¡] | (?:^|\s)["'] | \b(?i:[ldjmnstc]|qu)['’] | \S— ) \0 \S     # the left side opens something
-    | \w[-/] \0 (?!(?:and|or|und|oder)(?![\w-])) \S                              # "well-", but not "pre- and"
-    | \S \0 (?: [,;:!?)\]}}%”] | [.…]+(?![.…\w]) | ["'’](?![\w]) | [-/]\p{{L}}      # the right side closes something
+    rf"""{UNSPACED}\0{UNSPACED}                                                    # a script with no spaces
+    | (?: [(\[{{¿¡„‚] | (?:^|[\s(\[—])["'“‘]+ | \b(?i:[ldjmnstc]|qu)['’] | \S— ) \0 \S  # the left side opens something
+    | \w[-/] \0 (?!(?:and|or|to|und|oder|bis)(?![\w-])) \S                         # "well-", but not "pre- and"
+    | \S \0 (?: [,;:!?)\]}}%”] | [.…]+(?![.…\w]) | ["'’“‘](?![\w¿¡(]) | [-/]\p{{L}}   # the right side closes something
               | ['’](?:s|d|m|t|ll|re|ve)\b | n['’]t\b | —\w )""",
     regex.VERBOSE,
 )
@@ -44,26 +45,35 @@ class Language:
         return None if self.space == " " else self.space
 
 
-def between(left: str, right: str, separator: str | None = None) -> str:
+def between(left: str, right: str, separator: str | None = None, rest: str = "") -> str:
     """What joins two pieces of text: a space, unless writers put none, as before a comma or in Chinese.
 
-    An explicit `separator` always stands there. Whitespace is never added to whitespace.
+    An explicit `separator` always stands there. Whitespace is never added to whitespace. `rest` is a little of what
+    follows the `right` piece, which tells an English word in Chinese from a Chinese word in English.
     """
     if not left or not right:
         return ""
     has_space = left[-1].isspace() or right[0].isspace()
     if separator is not None:
         return "" if has_space and separator.isspace() else separator
+    if has_space:
+        return ""
     if '"' in (left[-1], right[0]) and left.count('"') % 2 == 0:  # a straight quotation mark has closed, or opens
-        left, right = left.removesuffix('"') + ("x" if left[-1] == '"' else ""), re.sub('^"', "x", right)
-    return "" if has_space or _TOUCHING.search(f"{left[-12:]}\0{right[:6]}") else " "
+        left, right = re.sub('"$', "x", left), re.sub('^"', "x", right)
+    join = f"{left[-12:]}\0{right[:6]}"
+    if _TOUCHING.search(join):
+        return ""
+    following = f"{right[:40]} {rest}".strip()
+    goes_on_with_spaces = " " in following and not _IN_UNSPACED_SCRIPT.search(following)
+    return "" if _AMONG_UNSPACED.search(join) and not goes_on_with_spaces else " "
 
 
 def spaced(parts: Sequence[str], separator: str | None = None) -> list[str]:
     """Each of a text's parts, after what joins it to those before."""
     text, pieces = "", []
-    for part in parts:
-        pieces.append(between(text, part, separator) + part)
+    for number, part in enumerate(parts):
+        rest = " ".join(later[:40] for later in parts[number + 1 : number + 4])
+        pieces.append(between(text, part, separator, rest) + part)
         text += pieces[-1]
     return pieces
 

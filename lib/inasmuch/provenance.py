@@ -6,7 +6,7 @@ Every loader takes `record`, a function that it calls with the `Source` of what 
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import pandas as pd
@@ -14,25 +14,34 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Source:
-    """Where data came from. `credit` goes into captions; `ours` says that its text may be published."""
+    """Where data came from. `credit` goes into captions, and `ours` says that its text may be published.
+
+    `settings` are the reading settings that were used, and `changes` counts the cells that had each kind of change.
+    """
 
     name: str
     sha256: str
     credit: str
     ours: bool = False
+    settings: dict[str, str] = field(default_factory=dict, compare=False)
+    changes: dict[str, int] = field(default_factory=dict, compare=False)
+
+    @property
+    def changed(self) -> str:
+        """The `changes` in words."""
+        return ", ".join(f"{kind} ({count:,})" for kind, count in self.changes.items())
 
     @classmethod
     def of(cls, name: object, content: str | bytes, credit: str) -> "Source":
         """The source that has this content."""
-        return cls(
-            str(name), hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest(), credit
-        )
+        data = content.encode() if isinstance(content, str) else content
+        return cls(str(name), hashlib.sha256(data).hexdigest(), credit)
 
 
 Record: TypeAlias = Callable[[Source], object] | None
 
 
-def delivered(table: pd.DataFrame, source: Source, record: Record) -> pd.DataFrame:
+def recorded(table: pd.DataFrame, source: Source, record: Record) -> pd.DataFrame:
     """The last step of a loader: report the table's source, and return the table."""
     if record:
         record(source)

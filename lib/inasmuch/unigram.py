@@ -119,7 +119,7 @@ class TokenCounts:
                 if file.suffix == ".json":
                     pairs = json.loads(formats.decode(formats.read_bytes(file), file)).items()
                 else:
-                    pairs = tables.read(file, ["token", "count"])[["token", "count"]].itertuples(index=False)
+                    pairs = tables.read(file, ["token", "count"], texts=[])[["token", "count"]].itertuples(index=False)
                 for token, count in pairs:
                     written[token] += int(count)
             except InputError:

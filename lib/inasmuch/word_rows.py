@@ -5,6 +5,7 @@ values. So a table may have a row per participant and word, in any order.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +14,11 @@ import regex
 
 from inasmuch import prose, tables, unigram
 from inasmuch.errors import InputError, some, warn
-from inasmuch.provenance import Record
+from inasmuch.provenance import Record, Source, recorded
 from inasmuch.tables import word_order
-from inasmuch.tables.columns import beside, names
+from inasmuch.tables.columns import as_read, beside, names
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
 
 if TYPE_CHECKING:
     from inasmuch.surprisal import Scorer
@@ -38,15 +41,18 @@ def score(
     language: str = "en",
     spaced: bool = False,
     record: Record = None,
+    encoding: str = "",
+    quotes: str = "",
+    markup: str = "",
     **options: Any,
 ) -> pd.DataFrame:
     """The rows of a `table`, in their order, with each `word`'s surprisal under the `scorer`, given the earlier words.
 
-    The table is a file or a DataFrame. `by` names the columns that tell the texts apart, and `order` those that number
-    a text's words; without it the rows must be in reading order. `context` names a column of text that is read before
-    the first word. Words are joined as writers join them, with no space before a comma or "n't", unless `spaced`. A
-    text past the model's window is scored in overlapping windows. `options` are those of `Scorer.words`, and `record`
-    is as in `tables.read`.
+    The table is a file or a DataFrame. `by` names the columns that tell the texts apart. `order` names those that
+    number a text's words; without it, the rows must be in reading order. A column called context, or the one that
+    `context` names, is read before the first word. Words are joined as writers join them, with no space before a comma
+    or "n't", unless `spaced`. A text that is longer than the model's window is scored in overlapping windows.
+    `options` are those of `Scorer.words`. `record`, `encoding`, `quotes` and `markup` are as in `tables.read`.
 
     `add` takes any of `length` (characters, without the punctuation round the word), `zipf` (its Zipf frequency in
     `language`, from wordfreq; 0 if unknown), `position` (from 1) and `context_tokens` (how many the model saw before
@@ -58,14 +64,18 @@ def score(
     >>> score(rows, Scorer("distilbert/distilgpt2"), by="item")["surprisal"].round(1).tolist()
     [12.6, 10.6, 2.4, 4.5]
     """
-    by, order, add, source = names(by), names(order), names(add), "the table"
-    wanted = [word, *by, *order, *names(context)]
-    if not isinstance(table, pd.DataFrame):
-        source, table = str(table), tables.read(table, wanted, numeric=order, labels=by, record=record)
-    elif missing := [column for column in wanted if column not in table]:
-        raise InputError(f"The table has no column {some(missing)}. It has {some(table.columns, 20)}.")
-    layout = word_order.arrange(table, word, by, order, context, source)
-    return beside(table, scored(layout, scorer, add, previous, language, spaced, **options))
+    by, order, add = names(by), names(order), names(add)
+    reading = Reading.of(context=context, encoding=encoding, quotes=quotes, markup=markup)
+    if isinstance(table, pd.DataFrame):  # its columns come back with their own types
+        if missing := [column for column in (word, *by, *order) if column not in table]:
+            raise InputError(f"The table has no column {some(missing)}. It has {some(table.columns, 20)}.")
+        source = Source.of("the table", table[[word, *by, *order]].to_csv(index=False), "your table")
+        sheet = Sheet(table, replace(source, settings=reading.given), reading, language)
+    else:
+        sheet = Sheet.open(table, [word, *by, *order], reading=reading, language=language, numeric=order, labels=by)
+    layout = word_order.arrange(sheet, word, by, order)
+    added = scored(layout, scorer, add, previous, language, spaced, **options)
+    return recorded(beside(as_read(sheet.table, *layout.read), added), sheet.source, record)
 
 
 def describe(words: pd.Series, language: str = "en", zipf: bool = True) -> pd.DataFrame:
@@ -79,6 +89,15 @@ def describe(words: pd.Series, language: str = "en", zipf: bool = True) -> pd.Da
         return pd.DataFrame({"length": bare.map(len)})
     unigram.check_language(bare, language)
     return pd.DataFrame({"length": bare.map(len), "zipf": np.where(bare == "", np.nan, unigram.zipf(bare, language))})
+
+
+def joined(layout: word_order.Layout, separator: str | None, spaced: bool) -> pd.DataFrame:
+    """A row for each text, with its `name`, `context`, `words` and the `text` that they make."""
+    if spaced and separator is None:
+        separator = " "
+    texts = layout.words.groupby("text", sort=False).agg(words=("word", tuple), context=("context", "first"))
+    texts = texts.assign(name=[name or "the text" for name in texts.index]).reset_index(drop=True)
+    return texts.assign(text=["".join(prose.spaced(words, separator)) for words in texts["words"]])
 
 
 def scored(
@@ -97,12 +116,10 @@ def scored(
         raise InputError(f"previous is {previous}. Give a number of words from 0 to 100.")
     words = layout.words["word"]
     own = dict(describe(words, language, "zipf" in add))
-    texts = layout.words.groupby("text", sort=False).agg(words=("word", tuple), context=("context", "first"))
-    separator = " " if spaced and options.get("separator") is None else options.get("separator")
-    joined = ["".join(prose.spaced(text, separator)) for text in texts["words"]]
-    options = {"windows": True, "names": [name or "the text" for name in texts.index], **options}
+    texts = joined(layout, options.get("separator"), spaced)
+    options = {"windows": True, "names": texts["name"], **options}
     options["measures"] = [*names(options.get("measures")), *{"context_tokens"}.intersection(add)]
-    scores = scorer.words(list(texts["context"]), joined, segmentation=texts["words"], **options)
+    scores = scorer.words(texts["context"], texts["text"], segmentation=texts["words"], **options)
     own["position"] = scores.groupby("item").cumcount() + 1
     if "windows" in scores and (long := scores.loc[scores["windows"] > 1, "item"].unique()).size:
         warn(

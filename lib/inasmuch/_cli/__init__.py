@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from inasmuch import __version__
-from inasmuch.environment import SETTINGS, applied, refuse_login
+from inasmuch.environment import refuse_login
 from inasmuch.errors import InasmuchError, InasmuchWarning
 
 
@@ -25,9 +25,9 @@ def _parser() -> argparse.ArgumentParser:
     init = command("init", "Lay out editable example studies, the notebooks and the docs.")
     init.add_argument("folder", metavar="DIR", type=Path)
 
-    check = command("check", "Report the problems in a study's items, without loading a model.")
-    check.add_argument("study", metavar="STUDY", help="a study file, or its folder")
-    check.add_argument("items", metavar="FILE", nargs="?", default="", help="items to check instead of the study's own")
+    check = command("check", "Show the first texts of a table or a study as a model will read them, or what is wrong.")
+    check.add_argument("file", metavar="FILE", help="a table, as for `score`; or a study file, or its folder")
+    check.add_argument("items", metavar="ITEMS", nargs="?", default="", help="items to use in place of a study's own")
 
     run = command("run", "Run a notebook or a study file, and write its tables, figures and report.")
     run.add_argument("notebook", metavar="NOTEBOOK", help="a notebook's name or path, or a study file (.toml)")
@@ -52,7 +52,6 @@ def _parser() -> argparse.ArgumentParser:
         "--level", choices=["item", "word", "token"], default="item", help="a row for each (%(default)s)"
     )
     score.add_argument("--unit", choices=["nats", "bits"], default="nats")
-    score.add_argument("--separator", help="what joins the pieces of a text (a space, where writers put one)")
     score.add_argument("--end", action="store_true", help="also score the end of the text")
     score.add_argument("--measures", metavar="NAMES", default="", help="add entropy, rank or both: entropy,rank")
     score.add_argument("--temperature", metavar="T", type=float, default=1.0, help="divide the logits by this first")
@@ -64,17 +63,20 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument(
         "--provenance", action="store_true", help="add columns for the model, unit, start token and so on"
     )
-    wide = score.add_argument_group("a column per region or per condition")
-    wide.add_argument("--regions", metavar="COLUMNS", help="join these into one text, and write a row for each region")
-    wide.add_argument("--conditions", metavar="COLUMNS", help="score each of these as a text of its own")
-    rows = score.add_argument_group("a word per row (the same rows come back, in the same order)")
-    rows.add_argument("--word", metavar="COLUMN", help="the column of words")
-    rows.add_argument("--by", metavar="COLUMNS", help="what tells the texts apart, such as item,condition")
-    rows.add_argument("--order", metavar="COLUMNS", help="what numbers a text's words (the order of the rows)")
-    rows.add_argument("--add", metavar="NAMES", help="any of length,zipf,position,context_tokens")
-    rows.add_argument("--previous", metavar="N", type=int, default=0, help="add the values of the N words before")
-    rows.add_argument("--language", default="en", help="of the Zipf frequencies (%(default)s)")
-    rows.add_argument("--spaced", action="store_true", help="keep a space before a row that is only punctuation")
+    for subcommand in (score, check):
+        subcommand.add_argument("--separator", help="what joins the pieces of a text (a space, where writers put one)")
+        subcommand.add_argument("--language", default="en", help="of the texts and their frequencies (%(default)s)")
+        wide = subcommand.add_argument_group("a column per region or per condition")
+        wide.add_argument("--regions", metavar="COLUMNS", help="join these into one text, with a row for each region")
+        wide.add_argument("--conditions", metavar="COLUMNS", help="score each of these as a text of its own")
+        rows = subcommand.add_argument_group("a word per row (the same rows come back, in the same order)")
+        rows.add_argument("--word", metavar="COLUMN", help="the column of words")
+        rows.add_argument("--by", metavar="COLUMNS", help="what tells the texts apart, such as item,condition")
+        rows.add_argument("--order", metavar="COLUMNS", help="what numbers a text's words (the order of the rows)")
+        rows.add_argument("--spaced", action="store_true", help="keep a space before a row that is only punctuation")
+        if subcommand is score:
+            rows.add_argument("--add", metavar="NAMES", help="any of length,zipf,position,context_tokens")
+            rows.add_argument("--previous", metavar="N", type=int, default=0, help="add the values of N earlier words")
     words = score.add_argument_group("with --level word or --word")
     words.add_argument("--segmentation", metavar="COLUMN", help="a column with your own words, separated by spaces")
     words.add_argument("--parser", help="a spaCy pipeline or language code (en_core_web_sm)")
@@ -95,11 +97,14 @@ def _parser() -> argparse.ArgumentParser:
     for subcommand in (check, run, sweep, score, classify):
         reading = subcommand.add_argument_group("reading a table")
         reading.add_argument("--text", metavar="COLUMN", help="the column of texts, whatever its name")
-        reading.add_argument("--context", metavar="COLUMN", help="the column of what comes before each text")
+        reading.add_argument(
+            "--context", metavar="COLUMNS", type=_or_none, help="what comes before each text, or none for nothing"
+        )
         reading.add_argument("--encoding", metavar="NAME", help="of a file that is not Unicode, such as mac_roman")
         reading.add_argument("--quotes", choices=["csv", "literal"], help="quotation marks enclose cells, or are text")
-        if subcommand is not classify:
-            reading.add_argument("--markup", choices=["shown", "literal"], help="tags, _ and * are markup, or are text")
+        reading.add_argument("--markup", choices=["shown", "literal"], help="take marks such as [ ] out, or score them")
+        if subcommand in (check, run, sweep):
+            reading.add_argument("--missing", metavar="CODES", help="numbers that mean a missing value, or none")
     for subcommand in (run, sweep, score):
         model = subcommand.add_argument_group("the model")
         model.add_argument("--prefix-space", action="store_true", help="put a space before a text's first word")
@@ -116,10 +121,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The flags that reach the reader and the scorer, also inside a notebook."""
-    own = ("text", "context") if arguments.command in ("score", "mine") else ()  # these keep the user's names for them
-    return {name: getattr(arguments, name, None) for name in SETTINGS if name not in own}
+def _or_none(columns: str) -> str:
+    return columns or "none"
 
 
 def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
@@ -130,7 +133,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     stop = signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch queue's kill cleans up like Ctrl-C
     try:
-        with warnings.catch_warnings(), applied(_settings(arguments)):
+        with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             refuse_login(getattr(arguments, "endpoint", ""))
             from inasmuch._cli import commands

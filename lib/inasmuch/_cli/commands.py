@@ -11,17 +11,19 @@ import tempfile
 import warnings
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 import inasmuch
-from inasmuch.environment import SETTINGS, shipped
+from inasmuch.environment import READING, SETTINGS, applied, shipped
 from inasmuch.errors import InasmuchError, InputError
-from inasmuch.provenance import Source
+from inasmuch.prose import Language
 from inasmuch.tables import formats
-from inasmuch.tables.columns import beside
+from inasmuch.tables.columns import as_read, beside
+from inasmuch.tables.settings import Reading
 
 _NEXT = """
 Try:  inasmuch run {study} --out {out}
@@ -33,44 +35,53 @@ The notebooks read your copies, and show the path of each file that they read. d
 
 
 def check(arguments: Namespace) -> None:
-    from inasmuch import studies
-    from inasmuch.studies import factorial, passages, slots
+    from inasmuch._cli.check import check
 
-    study, sources = studies.load(arguments.study), list[Source]()
-    reader: Any = {"marker": passages, "factorial": factorial, "slot": slots}[study.kind]
-    items = reader.load(study, arguments.items, record=sources.append)
-    print(f"{sources[0].name}: {items['id'].nunique()} items can be scored.")
+    check(arguments)
 
 
 def run(arguments: Namespace) -> None:
     from inasmuch._run import runner
 
-    _check_flags(arguments, [runner.resolve(arguments.notebook, {})[0]])
-    print(f"Wrote {runner.run(arguments.notebook, dict(arguments.parameters), arguments.out)}")
+    flags, notebook = _flags(arguments), runner.resolve(arguments.notebook, {})[0]
+    _check_flags(flags, [notebook])
+    parameters, defaults = runner.with_flags(notebook, dict(arguments.parameters), flags)
+    with applied(defaults):
+        print(f"Wrote {runner.run(arguments.notebook, parameters, arguments.out)}")
 
 
 def sweep(arguments: Namespace) -> None:
-    from inasmuch._run import plan
+    from inasmuch._run import plan, runner
     from inasmuch._run.sweep import sweep
 
-    file, variables = arguments.file, dict(arguments.parameters)
-    runs, out = plan.read(file, variables), arguments.out.expanduser()
-    _check_flags(arguments, [run.notebook for run in runs])
-    outcomes, index = sweep(file.name, runs, out, arguments.jobs, {"file": file.name, **variables})
+    file, variables, flags = arguments.file, dict(arguments.parameters), _flags(arguments)
+    planned, runs, defaults = plan.read(file, variables), [], {}
+    _check_flags(flags, [run.notebook for run in planned])
+    for run in planned:
+        parameters, own = runner.with_flags(run.notebook, run.parameters, flags)
+        runs.append(replace(run, parameters=parameters))
+        defaults |= own
+    with applied(defaults):
+        recorded = {"file": file.name, **variables}
+        outcomes, index = sweep(file.name, runs, arguments.out.expanduser(), arguments.jobs, recorded)
     print(f"Open {index}")
     if failed := [f"{name}: {error}" for name, error in outcomes.items() if error]:
         raise InasmuchError("\n".join([f"{len(failed)} of {len(runs)} runs failed, and are in no table.", *failed]))
 
 
-def _check_flags(arguments: Namespace, notebooks: list[Path]) -> None:
-    """A shipped notebook has a parameter for each flag that it obeys. In the user's own, the library takes them all."""
+def _flags(arguments: Namespace, names: Sequence[str] = SETTINGS) -> dict[str, str]:
+    """Those of these settings that were given as flags."""
+    given = {name: getattr(arguments, name, None) for name in names}
+    return {name: "true" if value is True else value for name, value in given.items() if value}
+
+
+def _check_flags(flags: dict[str, str], notebooks: list[Path]) -> None:
+    """Refuse a flag that none of the notebooks takes."""
     from inasmuch._run import runner
 
-    if all(shipped("notebooks", path.name).exists() for path in notebooks):
-        known = {name for path in set(notebooks) for name in runner.defaults(path)}
-        known |= {"text"} if "sentence" in known else set()
-        if unused := [name.replace("_", "-") for name in SETTINGS if getattr(arguments, name) and name not in known]:
-            raise InputError(f"{notebooks[0].stem} has no use for --{unused[0]}. Leave it out.")
+    for name, value in flags.items():
+        if not any(any(runner.with_flags(path, {}, {name: value})) for path in set(notebooks)):
+            raise InputError(f"{notebooks[0].stem} has no use for --{name.replace('_', '-')}. Leave it out.")
 
 
 def score(arguments: Namespace) -> None:
@@ -85,7 +96,7 @@ def mine(arguments: Namespace) -> None:
 
     header, counts = dict.fromkeys(mining.COLUMNS), Counter[tuple[str, str]]()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as waiting:
-        for row in mining.rows(arguments.paths, arguments.marker, arguments.text):
+        for row in mining.rows(arguments.paths, arguments.marker, Reading.of(**_flags(arguments, READING))):
             header |= dict.fromkeys(row)
             counts[row["reason"], "" if row["reason"] else row["position"]] += 1
             print(json.dumps({name: formats.guarded(cell) for name, cell in row.items()}), file=waiting)
@@ -107,10 +118,12 @@ def mine(arguments: Namespace) -> None:
 def classify(arguments: Namespace) -> None:
     from inasmuch.studies import passages
 
-    result = inasmuch.classify(arguments.file, weights=arguments.weights)
+    reading = _flags(arguments, READING)
+    result = inasmuch.classify(arguments.file, arguments.weights, arguments.device or "", **reading)
     with warnings.catch_warnings(action="ignore"):  # they were given at the first reading
-        given = passages.read(arguments.file)
-    _print(beside(given, result.loc[:, "predicted":]))
+        typed = passages.opened(arguments.file, Reading.of(**reading), Language()).table
+    texts = typed.columns.intersection(["lhs", "rhs", "passage"])
+    _print(beside(as_read(typed, *(result[name] for name in texts)), result.loc[:, "predicted":]))
 
 
 def _print(table: pd.DataFrame) -> None:

@@ -15,7 +15,7 @@ import zmq
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
-from inasmuch.environment import adopt, existing, variables
+from inasmuch.environment import existing, variables
 
 _ARGUMENTS = [
     "--log-level=CRITICAL",  # a busy kernel logs its own orderly shutdown as an error
@@ -100,7 +100,6 @@ def forget() -> str:
     sources = getattr(getattr(shell.user_ns.get("results"), "_record", None), "sources", [])
     inputs = [str(path) for source in sources if (path := existing(source.name))]
     shell.reset()
-    adopt({})
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
     if parsing := sys.modules.get("inasmuch.parsing"):

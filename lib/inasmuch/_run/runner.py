@@ -11,7 +11,6 @@ import json
 import logging
 import os
 import shlex
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
@@ -27,9 +26,9 @@ from inasmuch.environment import READING, SCORING, existing, listed, refuse_logi
 from inasmuch.errors import InasmuchError, InputError
 from inasmuch.results import report
 from inasmuch.results.folder import RECORD, Folder, beside
+from inasmuch.results.parameters import like
 from inasmuch.studies.locating import locate
 
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _FOLDERS = ("model", "models", "mask_model", "encoder", "texts", "suites")  # parameters that may name one
 INJECTED = "injected-parameters"
 
@@ -73,13 +72,28 @@ def typed(notebook: Path, given: Mapping[str, str]) -> dict[str, Any]:
                 f"{notebook.stem} has no parameter {name!r}. {hint}It has: {', '.join(n for n in known if n != 'out')}."
             )
         refuse_login(text if name == "endpoint" else "")
-        kind = type(known[name])
-        try:
-            values[name] = _TRUTH[text.lower()] if kind is bool else kind(text) if kind in (int, float) else text
-        except (KeyError, ValueError) as error:
-            wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
-            raise InputError(f"The parameter {name} is {text!r}, but must be {wanted}.") from error
+        values[name] = like(known[name], name, text)
     return values
+
+
+def with_flags(
+    notebook: Path, given: Mapping[str, str], flags: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The `given` parameters with those that the `flags` set, and the flags that are left as the library's defaults.
+
+    A shipped notebook has a parameter for each flag that it obeys. The user's own need not, so it gets the rest as
+    INASMUCH_ variables. There a parameter called `text` or `context` may mean anything, and so no flag sets it.
+    """
+    known, is_shipped = defaults(notebook), shipped("notebooks", notebook.name).exists()
+    parameters, rest = dict(given), {}
+    for name, value in flags.items():
+        parameter = "sentence" if name == "text" and is_shipped and "sentence" in known else name
+        if parameter in known and (is_shipped or name not in ("text", "context")):
+            if parameters.setdefault(parameter, value) != value:
+                raise InputError(f"--{name.replace('_', '-')} and the parameter {parameter} differ. Give one of them.")
+        elif not is_shipped:
+            rest[name] = value
+    return parameters, rest
 
 
 def resolve(name: str, given: Mapping[str, str]) -> tuple[Path, Mapping[str, str]]:
@@ -99,7 +113,7 @@ def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = 
     parameters = defaults(notebook, INJECTED) | typed(notebook, given)  # a saved notebook has its run's values
     values = defaults(notebook) | parameters
     inputs = [existing(part) for value in values.values() if isinstance(value, str) for part in listed(value)]
-    folder = Folder(out, notebook.stem, [notebook, *filter(None, inputs)])
+    folder = Folder(out, notebook.stem, [notebook, *filter(None, inputs)], keeps_dropped=True)
     try:
         saved, failure = folder.staging / notebook.name, _execute(notebook, folder.staging, parameters, kernel)
         empty = [name for name, value in values.items() if value == "" or (name, value) == ("prefix_space", False)]
@@ -175,8 +189,7 @@ def pinned(values: dict[str, Any]) -> dict[str, str]:
         if whole != parts:
             paths[name] = whole[0] if len(whole) == 1 else shlex.join(whole)
     if values.get("study") and isinstance(values["study"], str):
-        with warnings.catch_warnings(action="ignore"):  # the notebook has given them
-            study = locate(values["study"])
+        study = locate(values["study"])
         paths |= {"study": str(study)} if existing(study) and not study.is_relative_to(shipped("data")) else {}
     return paths
 
@@ -195,7 +208,11 @@ def _rerunnable(executed: Any, parameters: dict[str, Any], known: list[str], out
     """Make the saved notebook read the same files with the same settings, wherever it is opened."""
     executed.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     flags = settings(*READING, *SCORING)
-    own = {name: value == "1" if name == "prefix_space" else value for name, value in flags.items() if name in known}
+    own = {
+        name: value in ("1", "true") if name == "prefix_space" else value
+        for name, value in flags.items()
+        if name in known
+    }
     flags = variables({name: value for name, value in flags.items() if name not in own})
     for number, cell in reversed(list(enumerate(executed.cells))):
         if INJECTED in cell.metadata.get("tags", []):

@@ -53,7 +53,9 @@ class Ledger:
         parts += [part for value in run.parameters.values() for part in listed(value) if os.path.isabs(part)]  # noqa: PTH117
         files = [self._state(path) for path in (run.notebook, *map(existing, parts)) if path]
         models = [name for key in _MODELS for name in listed(str(values.get(key, ""))) if not existing(name)]
-        return [self._common, values, files, [self._commit(name, values.get("revision")) for name in models]]
+        is_served = values.get("endpoint") or setting("endpoint")
+        commits = [] if is_served else [self._commit(name, values.get("revision")) for name in models]
+        return [self._common, values, files, commits]
 
     def note(self, run: Run, before: list[Any], inputs: list[str], started: float) -> None:
         """A run is not done if it went without a download, or if a file that it read has changed since it started."""
@@ -88,7 +90,7 @@ class Ledger:
 
 def _commit(model: str, revision: str | None) -> str:
     with suppress(ModelError):  # the run will say what is wrong
-        return "" if setting("endpoint") else Checkpoint.find(model, revision).version
+        return Checkpoint.find(model, revision).version
     return ""
 
 

@@ -13,21 +13,24 @@ from inasmuch.classifier import _evidence, _rows
 from inasmuch.classifier.features import Extractor, chunks
 from inasmuch.classifier.weights import Weights
 from inasmuch.errors import some, warn
-from inasmuch.provenance import Source
 from inasmuch.studies import passages
 from inasmuch.tables import Table
 from inasmuch.tables.columns import set_aside
+from inasmuch.tables.settings import Reading
 
 _Pair = tuple[str, str]
 
 
-def classify(table: Table, weights: str | Path | Weights | None = None) -> pd.DataFrame:
+def classify(
+    table: Table, weights: str | Path | Weights | None = None, device: str = "", **reading: str
+) -> pd.DataFrame:
     """Classify a `table` with `lhs` and `rhs`, or with `passage`. `weights` replaces the shipped ones for *otherwise*.
 
     Returns every row with `predicted`, `p_<function>` for each function, and `evidence_markers`, `evidence_cues`
     and `evidence_words`: what most favours the predicted function over the runner-up, with its share of the log-odds.
     These are missing where `connective` is false, since the word joins no clauses, and where `problem` says why the row
     cannot be scored. Answers are kept in the score cache, so a run that was stopped goes on where it was.
+    `device` is as for a `Scorer`, and the `reading` settings are those of `tables.read`.
 
     >>> table = pd.DataFrame({"passage": ["Take a coat. Otherwise, you will freeze.", "It was an otherwise fine day."]})
     >>> classify(table)[["predicted", "connective"]].to_numpy().tolist()
@@ -35,11 +38,11 @@ def classify(table: Table, weights: str | Path | Weights | None = None) -> pd.Da
     """
     if not isinstance(weights, Weights):
         weights = Weights.load(weights)
-    sources: list[Source] = []
-    given, rows = _rows.prepare(passages.read(table, sources.append), weights.recipe, sources[0])
+    sheet = passages.opened(table, Reading.of(**reading), weights.recipe.language)
+    given, rows = _rows.prepare(sheet, weights.recipe)
     usable = rows[rows["connective"] & (rows["problem"] == "")]
     pairs = list(zip(usable["lhs"], usable["rhs"], strict=True))
-    answers = _answers(pairs, weights) if pairs else {}
+    answers = _answers(pairs, weights, device) if pairs else {}
     types: dict[str, Any] = {"predicted": str, **{f"p_{name}": float for name in weights.intercept}}
     types |= dict.fromkeys([*_evidence.COLUMNS, "problem"], str)
     added = pd.DataFrame([answers[pair] for pair in pairs], usable.index, list(types)).astype(types).reindex(rows.index)
@@ -47,7 +50,7 @@ def classify(table: Table, weights: str | Path | Weights | None = None) -> pd.Da
     added = added.assign(connective=rows["connective"], problem=problem)
     if len(faulty := problem[problem != ""]):
         warn(
-            f"{sources[0].name}: {len(faulty):,} of {len(rows):,} rows cannot be scored (row {some(faulty.index)}). "
+            f"{sheet.source.name}: {len(faulty):,} of {len(rows):,} rows cannot be scored (row {some(faulty.index)}). "
             f"`problem` says why; the first: {faulty.iloc[0]}"
         )
     if not {"lhs", "rhs"} <= set(given):
@@ -55,9 +58,9 @@ def classify(table: Table, weights: str | Path | Weights | None = None) -> pd.Da
     return pd.concat([set_aside(given, added.columns), added], axis=1).reset_index(drop=True)
 
 
-def _answers(pairs: list[_Pair], weights: Weights) -> dict[_Pair, dict[str, Any]]:
+def _answers(pairs: list[_Pair], weights: Weights, device: str) -> dict[_Pair, dict[str, Any]]:
     """The added cells of each distinct pair of sides."""
-    extractor = Extractor(weights.recipe)
+    extractor = Extractor(weights.recipe, device=device)
     numbers = (weights.table.to_dict("split"), weights.intercept)
     settings = key("answers 1", asdict(extractor.recipe), numbers).hex()
     keys = {pair: key(settings, pair) for pair in pairs}

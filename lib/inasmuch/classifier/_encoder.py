@@ -20,8 +20,8 @@ _CUTTABLE = ("bert", "deberta-v2", "distilbert", "electra", "mpnet", "roberta", 
 class Encoder:
     """The tokenizer and the weights each load when they are first needed."""
 
-    def __init__(self, checkpoint: Checkpoint, layers: Sequence[int]) -> None:
-        self._checkpoint, self._layers = checkpoint, layers
+    def __init__(self, checkpoint: Checkpoint, layers: Sequence[int], device: str) -> None:
+        self._checkpoint, self._layers, self._device = checkpoint, layers, device
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -38,7 +38,7 @@ class Encoder:
             config.num_hidden_layers = max(1, *self._layers)
         model = self._checkpoint.part("AutoModel", config=config, dtype="float32")
         model = model.get_encoder() if config.is_encoder_decoder else model
-        return model.to(pick_device(setting("device")))
+        return model.to(pick_device(setting("device", self._device or None)))
 
     @property
     def limit(self) -> int:

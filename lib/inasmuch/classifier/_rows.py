@@ -6,10 +6,12 @@ import pandas as pd
 
 from inasmuch import parsing, prose
 from inasmuch.classifier.features import Recipe
-from inasmuch.provenance import Source
+from inasmuch.errors import InputError
 from inasmuch.studies import passages
 from inasmuch.studies.mining import sentences
+from inasmuch.tables import marks
 from inasmuch.tables.checks import MAX_ITEM, Problems
+from inasmuch.tables.sheet import Sheet
 
 _Row = tuple[str, str, bool, str]  # lhs, rhs, connective, problem
 _UNFINISHED = re.compile(
@@ -20,9 +22,9 @@ _GOES_ON = re.compile(r"(?i)[,.;!?)]|(?:than|and|or|but|known as)\b")
 _LONG = f"over {MAX_ITEM:,} characters long. Keep one sentence a side."
 
 
-def prepare(raw: pd.DataFrame, recipe: Recipe, source: Source) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table, trimmed and with `id`; and each row's `lhs`, `rhs`, `connective` and `problem`."""
-    problems = Problems(raw, source)
+def prepare(sheet: Sheet, recipe: Recipe) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table as it is read, with `id`; and each row's `lhs`, `rhs`, `connective` and `problem`."""
+    problems = Problems(_shown(sheet, recipe), sheet.source)
     table = problems.table
     if "id" not in table:
         table.insert(0, "id", [str(number) for number in range(1, len(table) + 1)])
@@ -35,6 +37,23 @@ def prepare(raw: pd.DataFrame, recipe: Recipe, source: Source) -> tuple[pd.DataF
         rows = _passages(table["passage"].tolist(), recipe, problems)
     checked = [(lhs, rhs, joins, why or (_fault(lhs, rhs, recipe) if joins else "")) for lhs, rhs, joins, why in rows]
     return table, pd.DataFrame(checked, table.index, ["lhs", "rhs", "connective", "problem"])
+
+
+def _shown(sheet: Sheet, recipe: Recipe) -> pd.DataFrame:
+    """The sheet's table, with its texts as people saw them. A mined row whose text is garbled is set aside."""
+    typed = sheet.table
+    if passages.is_mined(typed):
+        garbled = passages.is_garbled(typed)
+        sheet.table = typed[~garbled]
+    table = passages.read(sheet, recipe.language)
+    if "context" in table:
+        raise InputError(
+            f"{sheet.source.name}: the classifier reads only the two sides, and no context. Join the context to the "
+            "left side, or set `context` to none (--context none)."
+        )
+    if passages.is_mined(typed):
+        return pd.concat([table, typed[garbled].assign(reason=marks.GARBLED)]).loc[typed.index]
+    return table
 
 
 def _fault(lhs: str, rhs: str, recipe: Recipe) -> str:

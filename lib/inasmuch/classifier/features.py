@@ -70,7 +70,7 @@ class States(NamedTuple):
 class Extractor:
     """The models behind a recipe. `recipe` here has their exact revisions."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, device: str = "") -> None:
         from inasmuch.surprisal import Scorer
 
         def pinned(name: str) -> Checkpoint:
@@ -89,7 +89,7 @@ class Extractor:
             self.scorer = Scorer(
                 recipe.model, revision=causal.revision, dtype="float32", prefix_space=False, endpoint="", tokenizer=""
             )
-        self._encoder = Encoder(encoder, recipe.layers)
+        self._encoder = Encoder(encoder, recipe.layers, device)
         self.recipe = replace(recipe, revisions=revisions)
         self.provenance = {"model": encoder.label, "revision": encoder.version, "layers": recipe.layers}
 

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from inasmuch import stats
 from inasmuch.classifier.features import Recipe
 from inasmuch.classifier.weights import Weights
-from inasmuch.environment import listed
+from inasmuch.environment import existing, listed
 from inasmuch.errors import InputError, some
 from inasmuch.provenance import Source
 from inasmuch.studies import MarkerStudy
@@ -33,7 +33,9 @@ _CUE_VARIANCE = 0.1  # beside states; at full weight, a few words such as "if" o
 _Fit = tuple[np.ndarray, np.ndarray, np.ndarray]  # means, weights (features x functions), intercepts
 
 
-def gather(study: MarkerStudy, natural: str, written: str = "", limit: int = 0) -> tuple[pd.DataFrame, list[Source]]:
+def gather(
+    study: MarkerStudy, natural: str, written: str = "", limit: int = 0, **reading: str
+) -> tuple[pd.DataFrame, list[Source]]:
     """The labelled passages of the named sets, with `source`, `fold` and ids that name their set; and Sources.
 
     `natural` are tested and trained on, and `written` only trained on. Among those, `one-pass` names the natural
@@ -41,7 +43,8 @@ def gather(study: MarkerStudy, natural: str, written: str = "", limit: int = 0) 
     """
     parts, sources = [], list[Source]()
     for name, tested in [(name, True) for name in listed(natural)] + [(name, False) for name in listed(written)]:
-        table, stem = load(study, name, limit, sources.append, substitutable=False), Path(name).stem
+        settings = reading if existing(name) else {}  # they are for the user's files
+        table, stem = load(study, name, limit, sources.append, substitutable=False, **settings), Path(name).stem
         own = table["source"].replace("", stem) if "source" in table else stem
         table = table.assign(id=f"{stem}/" + table["id"], source=own, tested=tested).dropna(subset="label")
         parts.append(table[["id", "source", "tested", "lhs", "rhs", "label"]])

@@ -4,6 +4,7 @@ import hashlib
 import re
 from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,12 @@ from inasmuch import tables
 from inasmuch.classifier.weights import Weights
 from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError, some
-from inasmuch.provenance import Record, Source, delivered
+from inasmuch.provenance import Record, Source, recorded
 from inasmuch.studies import mining
 from inasmuch.studies.mining import sentences
 from inasmuch.studies.mining.sources import TABLES, suffix
 from inasmuch.studies.passages import is_mined
-from inasmuch.tables import checks
+from inasmuch.tables import numbers
 
 COUNTED, UNCLASSIFIED = "has a function", "not classified"
 
@@ -37,7 +38,7 @@ def classifier(weights: str | Path = "", marker: str = "", record: Record = None
     return loaded, loaded.recipe.adverbial
 
 
-def load(texts: str | Path, marker: str, text: str = "", record: Record = None) -> pd.DataFrame:
+def load(texts: str | Path, marker: str, text: str = "", record: Record = None, **reading: str) -> pd.DataFrame:
     """Mine `texts`: `bundled`, or files and folders with spaces between. `text` names a table's column of texts.
 
     One table that `mine` or `classify` wrote, or that has `lhs` and `rhs`, is read as it is. `predicted` is then
@@ -49,21 +50,23 @@ def load(texts: str | Path, marker: str, text: str = "", record: Record = None) 
         table = mining.occurrences(shipped("data", "studies", "otherwise", "texts"), marker, record=sources.append)
         sources = [Source("bundled", sources[0].sha256, "model-written texts", ours=True)]
     elif text or len(paths) != 1 or paths[0].is_dir() or suffix(paths[0]) not in TABLES:
-        table = mining.occurrences(paths, marker, text, sources.append)
+        table = mining.occurrences(paths, marker, text, sources.append, **reading)
     else:
-        table = _table(paths[0], marker, sources.append)
+        table = _table(paths[0], marker, sources.append, reading)
     if table.empty:
         raise InputError(f"{texts}: {marker!r} does not occur here. Check `marker`, or give more text.")
-    return delivered(table.reset_index(drop=True), sources[0], record)
+    return recorded(table.reset_index(drop=True), sources[0], record)
 
 
-def _table(path: Path, marker: str, record: Record) -> pd.DataFrame:
+def _table(path: Path, marker: str, record: Record, reading: dict[str, Any]) -> pd.DataFrame:
     optional = ["id", "predicted", "connective", "problem"]
-    table = tables.read(path, ["lhs", "rhs"], ["passage"], ["text"], optional=optional, record=record)
+    table = tables.read(
+        path, ["lhs", "rhs"], ["passage"], ["text"], optional=optional, record=record, texts=[], **reading
+    )
     if not {"lhs", "rhs"} <= set(table):
         column = "passage" if "passage" in table else "text"
         if "predicted" not in table:
-            return mining.occurrences(path, marker, column)
+            return mining.occurrences(path, marker, column, **reading)
         cut = sentences.decide(table[column].tolist(), marker).set_index(table.index)
         table = table.assign(**{name: cut[name] for name in ("lhs", "rhs", "left", "match", "right")})
     found = (
@@ -73,7 +76,7 @@ def _table(path: Path, marker: str, record: Record) -> pd.DataFrame:
         raise InputError(f"{path} was mined for {min(found)!r}, not {marker!r}. Give that `marker`, or its `weights`.")
     if "predicted" in table:
         table["predicted"] = table["predicted"].mask(table["predicted"] == "")
-        table = table.assign(**{name: checks.numbers(table, name, path) for name in _probabilities(table)})
+        table = table.assign(**{name: numbers.plain(table, name, path) for name in _probabilities(table)})
     return table if "id" in table else table.assign(id=[str(number + 1) for number in range(len(table))])
 
 

@@ -7,21 +7,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from inasmuch import tables
 from inasmuch.corpora import downloads
 from inasmuch.errors import InputError
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
 from inasmuch.unigram import TokenCounts
 
 SYSTEMS = ("babbage", "davinci", "Llama3-2-1B", "Llama3-2-3B", "Llama3-1-8B", "Llama3-1-8B-Instruct")
 _FILES = ("exp1a", "exp1b", "exp2", "exp3")
+_CSV = Reading(quotes="csv")
 
 
 def sentences(record: Record = None) -> pd.DataFrame:
     """The corrected sentences: `id`, `frame`, `gender`, `experiment`, `condition`, `text` and `in_figures`."""
     folder = downloads.fetch("anaphora-stimuli") / "dataset"
     table = _sentences({name: folder / f"{name}_metadata.jsonl" for name in _FILES})
-    return delivered(table, downloads.source("anaphora-stimuli"), record)
+    return recorded(table, downloads.source("anaphora-stimuli"), record)
 
 
 def scored_sentences(record: Record = None) -> Iterator[tuple[str, pd.DataFrame, TokenCounts]]:
@@ -36,17 +38,14 @@ def scored_sentences(record: Record = None) -> Iterator[tuple[str, pd.DataFrame,
             name: folder / "results" / "raw" / f"{name}_{system}{'_name' if name == 'exp1b' else ''}.csv"
             for name in _FILES
         }
-        table = delivered(_sentences(files), downloads.source("anaphora-scores"), record)
+        table = recorded(_sentences(files), downloads.source("anaphora-scores"), record)
         yield system, table, unigrams["Llama3" if system.startswith("Llama") else "GPT3"]
 
 
 def replies() -> pd.DataFrame:
     """GPT-4o's answers: `frame`, `gender`, `sentence_1`, `sentence_2` and `choice`."""
     folder = downloads.fetch("anaphora-scores") / "results" / "accuracy"
-    files = [
-        tables.read(folder / f"{name}_gpt-4o.csv", ["sent1", "sent2"], quotes="csv", encoding="utf-8")
-        for name in _FILES
-    ]
+    files = [Sheet.open(folder / f"{name}_gpt-4o.csv", ["sent1", "sent2"], reading=_CSV).table for name in _FILES]
     given = pd.concat(files).rename(columns={"sent1": "sentence_1", "sent2": "sentence_2"})
     return given[["frame", "gender", "sentence_1", "sentence_2"]].assign(choice=given["raw_response"].astype(float))
 
@@ -66,9 +65,7 @@ def token_table(sentences: pd.DataFrame) -> pd.DataFrame:
 def _sentences(files: dict[str, Path]) -> pd.DataFrame:
     parts = []
     for name, file in files.items():
-        table = tables.read(file, ["sent", "sentence_type"], quotes="csv", encoding="utf-8").rename(
-            columns={"sent": "text"}
-        )
+        table = Sheet.open(file, ["sent", "sentence_type"], reading=_CSV).table.rename(columns={"sent": "text"})
         keys = [column for column in ("frame", "pred", "subj", "subject", "gender", "cont") if column in table]
         table = table.assign(
             id=table[keys[0]].str.cat(table[keys[1:]], sep="-"), experiment=name, condition=table["sentence_type"]

@@ -36,6 +36,11 @@ def source(name: str) -> Source:
     return Source(name, hashlib.sha256(entry["checksums"].encode()).hexdigest(), entry["credit"])
 
 
+def is_published(file: Source) -> bool:
+    """Whether this is a file of one of the public sets, wherever it lies."""
+    return any(file.sha256 in path.read_text("utf-8") for path in shipped("data", "downloads").glob("*.txt"))
+
+
 def fetch(name: str) -> Path:
     """Return the folder that stands for the repository's root, with every file of the set present and verified."""
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from inasmuch.corpora import downloads
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 
 
 def uses(word: str, record: Record = None) -> pd.DataFrame:
@@ -17,7 +17,7 @@ def uses(word: str, record: Record = None) -> pd.DataFrame:
     """
     rows = [row for file in sorted((downloads.fetch("gum") / "dep").glob("*.conllu")) for row in _uses(file, word)]
     table = pd.DataFrame(rows, columns=["id", "document", "passage", "start", "relation"]).drop_duplicates()
-    return delivered(table.reset_index(drop=True), downloads.source("gum"), record)
+    return recorded(table.reset_index(drop=True), downloads.source("gum"), record)
 
 
 def _uses(file: Path, word: str) -> Iterator[tuple[str, str, str, int, str]]:

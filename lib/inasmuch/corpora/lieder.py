@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from inasmuch.corpora import downloads
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 
 _POLARITY = dict.fromkeys(["affirmative", "know", "managed"], "pos") | dict.fromkeys(
     ["negation", "doubt", "failed"], "neg"
@@ -30,7 +30,7 @@ def items(record: Record = None) -> pd.DataFrame:
     )
     rows = rows.join(sides).merge(_ratings(), how="left", on=["frame", "kind", "condition"], validate="one_to_one")
     rows.insert(0, "id", rows["frame"] + "/" + rows["kind"])
-    return delivered(rows, downloads.source("lieder"), record)
+    return recorded(rows, downloads.source("lieder"), record)
 
 
 def sentences() -> pd.DataFrame:

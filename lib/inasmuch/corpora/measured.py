@@ -2,18 +2,19 @@
 
 import pandas as pd
 
-from inasmuch import tables
 from inasmuch.corpora import downloads
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.tables.columns import sample
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
 
 
 def natural_stories(record: Record = None) -> pd.DataFrame:
     """A row per word, in the file's order: `word`, `item` (the story), `zone` (its place), `meanItemRT` and more."""
     file = downloads.fetch("natural-stories") / "naturalstories_RTS" / "processed_wordinfo.tsv"
-    table = tables.read(file, ["word", "item", "zone"], quotes="literal")
+    table = Sheet.open(file, ["word", "item", "zone"], reading=Reading(quotes="literal")).table
     table = table.assign(**{name: pd.to_numeric(table[name], errors="coerce") for name in table if name != "word"})
-    return delivered(table, downloads.source("natural-stories"), record)
+    return recorded(table, downloads.source("natural-stories"), record)
 
 
 def ucl(record: Record = None) -> pd.DataFrame:
@@ -25,7 +26,7 @@ def ucl(record: Record = None) -> pd.DataFrame:
     table = pd.read_csv(downloads.fetch("ucl") / "all_measures.csv", keep_default_na=False, na_values=[""])
     sentences = table.drop_duplicates("sent_id")[["sent_id", "sentence"]]
     firsts = sentences.assign(word=sentences["sentence"].str.split().str[0], context_length=0)
-    return delivered(pd.concat([table, firsts], ignore_index=True), downloads.source("ucl"), record)
+    return recorded(pd.concat([table, firsts], ignore_index=True), downloads.source("ucl"), record)
 
 
 def ucl_regressions() -> pd.DataFrame:
@@ -49,4 +50,4 @@ def lau(limit: int = 0, record: Record = None) -> pd.DataFrame:
     table = pd.concat(parts)[["id", "setting", "context", "sentence", "rating"]].explode("rating")
     table = table[table["id"].isin(chosen)].astype({"rating": float}).reset_index(drop=True)
     table = table.assign(item=table["id"], grouping="as each has its own source", participant="")
-    return delivered(table, downloads.source("lau"), record)
+    return recorded(table, downloads.source("lau"), record)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from inasmuch.corpora import downloads
 from inasmuch.environment import shipped
-from inasmuch.provenance import Record, Source, delivered
+from inasmuch.provenance import Record, Source, recorded
 
 _SETS = ("discosense-raw", "reddit", "subjqa", "myfixit", "wikivoyage")
 _CREDIT = (
@@ -41,7 +41,7 @@ def load(record: Record = None) -> pd.DataFrame:
     labels = [shipped("data", "studies", "otherwise", f"{name}_labels.csv") for name in ("discosense", "web")]
     web = _web(labels[1], **{name: downloads.fetch(name) for name in _SETS})
     table = pd.concat([discosense().assign(source="DiscoSense"), web], ignore_index=True)
-    return delivered(table, _source("natural", ("discosense", *_SETS), labels, _CREDIT), record)
+    return recorded(table, _source("natural", ("discosense", *_SETS), labels, _CREDIT), record)
 
 
 @lru_cache(1)  # it reads large files, and a sweep asks for it in run after run
@@ -63,7 +63,7 @@ def one_pass(record: Record = None) -> pd.DataFrame:
         for place, lhs, rhs in _cut(places, folders)
     ]
     table = pd.DataFrame(sorted(rows), columns=["id", "source", "lhs", "rhs", "label"])
-    return delivered(table, _source("one-pass", folders, [labels], _ONE_PASS), record)
+    return recorded(table, _source("one-pass", folders, [labels], _ONE_PASS), record)
 
 
 def discosense(record: Record = None) -> pd.DataFrame:
@@ -79,7 +79,7 @@ def discosense(record: Record = None) -> pd.DataFrame:
         rhs = pairs[number][f"option_{pairs[number]['label']}"].strip()
         rows.append((str(number), pairs[number]["context"].strip(), _mid_sentence(rhs, bool(name)), label))
     table = pd.DataFrame(rows, columns=["id", "lhs", "rhs", "label"])
-    return delivered(table, downloads.source("discosense"), record)
+    return recorded(table, downloads.source("discosense"), record)
 
 
 def marker_uses(record: Record = None) -> pd.DataFrame:
@@ -96,7 +96,7 @@ def marker_uses(record: Record = None) -> pd.DataFrame:
         cells = pd.read_csv(folders[name] / path, dtype=str, keep_default_na=False)[_COLUMN[name]]
         texts[in_file.index] = cells[in_file["row"] - 2].str.replace(r"\r*\n|\r", "\n", regex=True).to_numpy()
     table = places[["marker"]].assign(text=texts, offset=places["start"], connective=places["connective"] == 1)
-    return delivered(table, _source("marker uses", _COLUMN, [labels], _USES), record)
+    return recorded(table, _source("marker uses", _COLUMN, [labels], _USES), record)
 
 
 def _source(name: str, sets: Iterable[str], labels: list[Path], credit: str) -> Source:

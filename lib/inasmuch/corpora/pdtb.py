@@ -8,8 +8,9 @@ import pandas as pd
 
 from inasmuch.corpora import downloads
 from inasmuch.errors import InputError
-from inasmuch.provenance import Record, Source, delivered
+from inasmuch.provenance import Record, Source, recorded
 from inasmuch.tables import formats
+from inasmuch.tables.settings import Reading, refuse
 
 PUBLIC = {"ted-mdb": "English", "ted-mdb-de": "German", "gdtb": "rst/gdtb/pdtb"}
 Spans = list[tuple[int, int]]
@@ -29,12 +30,13 @@ _COLUMNS = [
 ]
 
 
-def read(corpus: str | Path, record: Record = None) -> pd.DataFrame:
+def read(corpus: str | Path, record: Record = None, encoding: str = "") -> pd.DataFrame:
     """A row per annotated relation of `ted-mdb`, `ted-mdb-de`, `gdtb` or a folder with `raw/` and `gold/` (or `ann/`).
 
     Columns: `id` (document:line), `document`, `type`, `rejected`, `connective` (its text, with " ... " between the
     parts of a discontinuous one), `senses` (a list), the spans of the connective and the arguments, and `raw` (the
-    document's text). Offsets count every character of the raw file, a byte-order mark included.
+    document's text). Offsets count every character of the raw file, a byte-order mark included. `encoding` is that of
+    your own files, if they are not UTF-8. The Wall Street Journal's are in latin-1.
     """
     public = isinstance(corpus, str) and corpus in PUBLIC
     folder = downloads.fetch(str(corpus)) / PUBLIC[str(corpus)] if public else Path(corpus).expanduser()
@@ -42,21 +44,30 @@ def read(corpus: str | Path, record: Record = None) -> pd.DataFrame:
     files = sorted(path for path in annotations.rglob("[!.]*") if path.is_file()) if annotations else []
     if annotations is None or not files:
         raise InputError(f"{folder}: no annotations here. Give the folder that holds raw/ and gold/ (or ann/).")
+    if public:
+        refuse(str(corpus), encoding=encoding)
+    else:
+        encoding = Reading.of(encoding=encoding).encoding
     rows, digest = [], hashlib.sha256()
     for file in files:
         data, raw_data = formats.read_bytes(file), formats.read_bytes(folder / "raw" / file.relative_to(annotations))
         digest.update(data + raw_data)
-        raw = _decode(raw_data)
-        for number, line in enumerate(formats.lines(_decode(data).lstrip("\ufeff")), 1):
+        raw = _decode(raw_data, file, encoding)
+        for number, line in enumerate(formats.lines(_decode(data, file, encoding).lstrip("\ufeff")), 1):
             if line.strip():
                 rows.append([f"{file.stem}:{number}", file.stem, *_relation(line, raw, f"{file}, line {number}"), raw])
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype({"rejected": bool})
     source = (
         downloads.source(str(corpus))
         if public
-        else Source(str(folder), digest.hexdigest(), f"your corpus {folder.resolve().name}")
+        else Source(
+            str(folder),
+            digest.hexdigest(),
+            f"your corpus {folder.resolve().name}",
+            settings=Reading(encoding=encoding).given,
+        )
     )
-    return delivered(table, source, record)
+    return recorded(table, source, record)
 
 
 def explicit(relations: pd.DataFrame) -> pd.DataFrame:
@@ -64,11 +75,15 @@ def explicit(relations: pd.DataFrame) -> pd.DataFrame:
     return relations[(relations["type"] == "Explicit") & ~relations["rejected"]]
 
 
-def _decode(data: bytes) -> str:
+def _decode(data: bytes, file: Path, encoding: str) -> str:
+    """A byte-order mark stays, since the offsets count it."""
     try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("latin-1")  # the Wall Street Journal files
+        return data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{file}, or its raw text, is not in {encoding or 'UTF-8'}. Name its `encoding`: for the Wall Street "
+            "Journal, --encoding latin-1."
+        ) from error
 
 
 def _relation(line: str, raw: str, place: str) -> list[object]:

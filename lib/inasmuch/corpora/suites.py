@@ -6,7 +6,7 @@ import pandas as pd
 
 from inasmuch.corpora import downloads
 from inasmuch.errors import InputError
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 
 
 def blimp() -> Path:
@@ -21,7 +21,7 @@ def blimp_agreement(record: Record = None) -> pd.DataFrame:
     """
     table = pd.read_csv(downloads.fetch("blimp") / "raw_results" / "summary" / "human_validation_summary.csv")
     table = table.rename(columns={"Condition": "paradigm", "total_mean": "people"})[["paradigm", "people"]]
-    return delivered(table, downloads.source("blimp"), record)
+    return recorded(table, downloads.source("blimp"), record)
 
 
 def syntaxgym(folder: str | Path = "", record: Record = None) -> list[Path]:

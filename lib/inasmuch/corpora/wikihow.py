@@ -5,10 +5,11 @@ import re
 
 import pandas as pd
 
-from inasmuch import tables
 from inasmuch.corpora import downloads
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.tables.columns import sample
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
 
 LABELS = ("implausible", "neutral", "plausible")
 
@@ -22,7 +23,8 @@ def load(limit: int = 0, record: Record = None) -> pd.DataFrame:
     rows = []
     for split in ("dev", "test"):
         columns = ["Input.ID", "Input.Title", "Input.ContextBefore", "Input.Sent", "label_aggregated"]
-        table = tables.read(folder / f"{split}_crowdsourced_annotations.csv", columns, quotes="csv", encoding="utf-8")
+        file = folder / f"{split}_crowdsourced_annotations.csv"
+        table = Sheet.open(file, columns, reading=Reading(quotes="csv")).table
         for name, title, before, sentence, label in table[columns].itertuples(index=False):
             option = _plain(sentence.partition("<u>")[2].partition("</u>")[0]).lower()
             context = f"How to {_plain(title)}\n{_plain(before)}".strip()
@@ -30,7 +32,7 @@ def load(limit: int = 0, record: Record = None) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["id", "option", "context", "sentence", "label"])
     chosen = sample(table.drop_duplicates("id"), limit)["id"]
     table = table[table["id"].isin(chosen)].sort_values(["id", "option"], ignore_index=True).rename_axis("item")
-    return delivered(table, downloads.source("wikihow"), record)
+    return recorded(table, downloads.source("wikihow"), record)
 
 
 def _plain(markup: str) -> str:

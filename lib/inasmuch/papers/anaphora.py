@@ -6,7 +6,7 @@ import pandas as pd
 
 from inasmuch.corpora import anaphora as release
 from inasmuch.corpora import downloads
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.studies import factorial
 from inasmuch.studies.definition import FactorialStudy
 from inasmuch.unigram import TokenCounts
@@ -17,7 +17,7 @@ SYSTEMS = release.SYSTEMS
 def stimuli(study: FactorialStudy, limit: int = 0, record: Record = None) -> pd.DataFrame:
     """All the corrected sentences of `dataset/`. `in_figures` marks the items behind the published bars."""
     sentences = factorial.first_frames(factorial.assemble(study, release.sentences()), limit)
-    return delivered(sentences, downloads.source("anaphora-stimuli"), record)
+    return recorded(sentences, downloads.source("anaphora-stimuli"), record)
 
 
 def scores(

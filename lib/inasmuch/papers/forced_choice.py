@@ -12,7 +12,7 @@ import pandas as pd
 from inasmuch import prose, stats
 from inasmuch.contrasts import CONTEXT
 from inasmuch.errors import InputError
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.studies.definition import FactorialStudy
 from inasmuch.studies.locating import built_in
 from inasmuch.tables import Table
@@ -93,7 +93,7 @@ def read_responses(
     matched = pd.MultiIndex.from_frame(table[_SENTENCES]).isin(pd.MultiIndex.from_frame(known[_SENTENCES]))
     problems.error(table.index[~matched], "these two sentences are no trial or filler. Use the stimuli of your lists.")
     answers = problems.report()[["participant", *_SENTENCES]].assign(choice=choice).merge(known, on=_SENTENCES)
-    return delivered(answers, problems.source, record)
+    return recorded(answers, problems.source, record)
 
 
 def participants(answers: pd.DataFrame, least: float = 0.8) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from inasmuch import parsing, prose, stats
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.studies.definition import MarkerStudy
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
@@ -48,7 +48,7 @@ def read_ratings(study: MarkerStudy, ratings: Table, passages: pd.DataFrame, rec
             unclear = (labels == parent) & ~answer.isin(["yes", "no", "y", "n"])
             problems.error(table.index[unclear], f"the second step is unanswered. Write yes or no under {name}.")
             labels = labels.mask((labels == parent) & answer.isin(["yes", "y"]), name)
-    return delivered(problems.report().assign(label=labels)[["id", "rater", "label"]], problems.source, record)
+    return recorded(problems.report().assign(label=labels)[["id", "rater", "label"]], problems.source, record)
 
 
 def agreement(study: MarkerStudy, ratings: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import json
 import os
 from collections.abc import Collection
 from pathlib import Path
@@ -12,10 +13,11 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import HTML, Image, display
 
-from inasmuch.environment import SETTINGS, adopt, existing, file_name, listed, shipped
+from inasmuch.environment import SETTINGS, existing, file_name, listed, shipped
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
-from inasmuch.results import _cells, _methods, _place, rendering, report
+from inasmuch.results import _methods, _place, _variables, rendering, report
+from inasmuch.results import parameters as _parameters
 from inasmuch.results.folder import Folder, read_record
 from inasmuch.results.record import Record, model_written
 from inasmuch.results.wording import in_words
@@ -44,38 +46,40 @@ class Results:
         texts = [v for value in parameters.values() for v in (value if isinstance(value, list | tuple) else [value])]
         named = [existing(part) for v in texts if isinstance(v, str | Path) for part in listed(str(v))]
         running = self.folder.glob("*.ipynb") if self.folder.resolve() == Path.cwd() else []
-        self._folder = Folder(self.folder, notebook, [*filter(None, named), *running])
+        self._folder = Folder(self.folder, notebook, [*filter(None, named), *running], keeps_dropped=True)
         self._record.places += [*filter(None, named), self._folder.path]
         _OPEN[self.folder.resolve()] = self._folder
-        self._waiting, self._finished = self._folder.finished, False
+        self._waiting, self._finished = self._folder.holds_a_run, False
         self._shown: dict[str, report.Block] = {}  # the body of the report
         self._data: dict[str, dict[str, bytes]] = {}  # the CSV of each name, by the method that saved it
-        namespace = getattr(get_ipython(), "user_ns", {})
-        earlier = getattr(namespace.get("results"), "_watch", None)  # a program may open several runs on one table
-        self._watch = _cells.Watch(notebook, namespace, earlier if earlier and earlier.is_rerun() else None)
+        self._watch = _variables.Watch(getattr(get_ipython(), "user_ns", {}), is_set_up=False)
+        _say_where(self._watch)
         if self._waiting:
-            _place.say(
-                f"{self._folder.path} holds a finished run. It stays until the last cell puts this one in its place."
-            )
+            _place.say(f"{self._folder.path} holds a run. It stays until the last cell puts this one in its place.")
 
     @classmethod
     def for_notebook(cls, notebook: str, namespace: dict[str, Any], unused: Collection[str] = ()) -> "Results":
         """The run of the `notebook`, with the values of its parameters cell, which `namespace` holds.
 
-        Parameters that play no part in this run can be named in `unused`, and are not recorded. Those named like a
-        flag, such as `encoding` and `dtype`, reach the reader and the scorer. If the notebook has run before, what it
-        computed then is deleted, so that no cell can save it under this run's caption.
+        Parameters that play no part in this run can be named in `unused`, and are not recorded. Hand the others to what
+        uses them, as in `Scorer(model, dtype=dtype)`. If one that is named like a flag reaches nothing, the run stops.
+
+        The cell that calls this is the set-up cell. When it runs again, all the data that were made since it last ran
+        move to the variable `earlier`, so that no cell can save them under the new run's caption.
 
         >>> results = Results.for_notebook("my_study", globals())
         """
-        parameters, before = _cells.parameters(namespace), namespace.get("results")
-        watch = _cells.Watch(notebook, namespace, before._watch if isinstance(before, Results) else None)
-        adopt(parameters)
-        unused = [*unused, *(name for name in SETTINGS if parameters.get(name) in ("", False) and name != "context")]
-        results = cls(notebook, **{name: value for name, value in parameters.items() if name not in unused})
+        parameters = _parameters.read(namespace)
+        if idle := [name for name in unused if name in SETTINGS and parameters.get(name)]:
+            raise InputError(f"This run has no use for the parameter `{idle[0]}`. Leave it empty.")
+        empty = [name for name in SETTINGS if parameters.get(name) in ("", False)]
+        watch = _variables.Watch(namespace, is_set_up=True)
+        results = cls(notebook, **{name: value for name, value in parameters.items() if name not in (*unused, *empty)})
+        results._record.awaited = [
+            name for name in SETTINGS if name not in ("text", "context") and parameters.get(name)
+        ]
         results._watch = watch
-        if watch.cleared:
-            _place.say("The last run's variables are cleared, so run each of the cells below again.")
+        _say_where(watch)
         return results
 
     @property
@@ -86,7 +90,7 @@ class Results:
     def record(self, *used: Any, in_captions: bool = True) -> None:
         """Note the studies and scorers that are `used`. Later captions name them, unless `in_captions` is false.
 
-        For data, give this method to the loader as its `record`.
+        For data, give this method to the loader as its `record`. A model is credited only once it has scored.
 
         >>> results.record(Scorer("distilbert/distilgpt2"))
         """
@@ -94,7 +98,7 @@ class Results:
         for thing in used:
             source = getattr(thing, "source", thing)
             if not isinstance(source, Source):
-                self._record.add_model(thing if isinstance(thing, dict) else thing.provenance, in_captions)
+                self._record.add_model(thing, in_captions)
             elif self._record.add_source(source, in_captions) and (path := existing(source.name)):
                 self._folder.spare(path)
                 ours = ", which ships with inasmuch (`inasmuch init` makes a copy to edit)"
@@ -118,8 +122,10 @@ class Results:
         >>> results.method("We corrected by Holm's method (@holm1979).")  # cites a work in data/references/
         """
         self._watch.check()
+        _methods.check_citations(sentence)
         if sentence not in self._record.stated:
             self._record.stated.append(sentence)
+        self._update()
 
     def table(
         self,
@@ -129,16 +135,18 @@ class Results:
         private: bool = False,
         rows: int = _SHOWN_ROWS,
         *,
-        scored: bool = True,
+        scored: bool | str = True,
+        data: str = "",
     ) -> None:
         """Save the `table` as CSV and LaTeX under its `name`, with any row labels, and show its first `rows`.
 
-        The `caption` gains the data's credit and, if the table holds anything that they `scored`, the models' names. A
-        `private` table is not copied to `figures/`.
+        The `caption` gains the credits of the data and of the models. Set `scored` to False if the table holds no
+        scores, or to a model's name if it holds only that one's. If the table is not about the run's items at all, say
+        in `data` where it comes from. A `private` table is not copied to `figures/`.
 
         >>> results.table("means", table, "Mean surprisal, in nats.")
         """
-        table, caption = self._flat(table), self._record.credited(caption, scored)
+        table, caption = self._flat(table), self._record.credited(caption, scored, data)
         latex = rendering.latex(table, caption, self._record.label(file_name(name)))
         self._save(name, self._csv(name, "table", rendering.csv(table)) | {"tex": latex}, private)
         self._show(rendering.page(table, caption, rows), f"{file_name(name)}.csv")
@@ -171,16 +179,24 @@ class Results:
         self._show(rendering.page(table, f"{name}.xlsx", 4), f"{file_name(name)}.csv")
 
     def figure(
-        self, name: str, figure: Any, table: pd.DataFrame, caption: str, private: bool = False, *, scored: bool = True
+        self,
+        name: str,
+        figure: Any,
+        table: pd.DataFrame,
+        caption: str,
+        private: bool = False,
+        *,
+        scored: bool | str = True,
+        data: str = "",
     ) -> None:
         """Save the `figure` as it is drawn, under its `name`: a PNG with the `caption`, a PDF and a LaTeX float.
 
         It may be an Axes or a seaborn grid. `table` is its data, and is saved too.
-        `private` and `scored` are as for a table.
+        `private`, `scored` and `data` are as for a table.
 
         >>> results.figure("accuracy", plots.points(table, "system"), table, "Accuracy, with 95% intervals.")
         """
-        stem, credited = file_name(name), self._record.credited(caption, scored)
+        stem, credited = file_name(name), self._record.credited(caption, scored, data)
         files = self._csv(name, "figure", rendering.csv(self._flat(table)))
         files |= rendering.pictures(figure.figure, stem, credited, self._record.label(stem))
         self._save(name, files, private)
@@ -245,14 +261,19 @@ class Results:
     def finish(self, replace: bool = False) -> None:
         """Write `methods.md`, `references.bib`, `report.html` and last `provenance.json`, which completes the run.
 
-        If cells were skipped, a fuller run in the folder stays, unless you ask to `replace` it.
+        If the folder has a run with the same parameters and a headline, and this one has none, cells were skipped. That
+        run then stays, unless you ask to `replace` it. Files of an earlier run that this one does not make again are
+        moved to a folder beside it.
 
+        >>> results.items("scores", table)
         >>> results.finish()
         """
         self._watch.check()
-        if self._waiting and not (replace or self._finished):
+        if not self._record.files:
+            raise InputError(f"Nothing has been saved, so there is no run to finish. {self._skipped()}")
+        self._record.check_settings()
+        if self._folder.finished and not (replace or self._finished):
             self._check_whole()
-        self._record.cells = self._record.cells or self._watch.finished()
         name = self._seal()
         for markup, file in self._closing():
             display(HTML(markup), metadata={"file": file})
@@ -260,16 +281,17 @@ class Results:
 
     def _check_whole(self) -> None:
         earlier = read_record(self._folder.path)
-        lost = [name for name in earlier["files"] if name.endswith(".csv") and name not in self._record.files]
-        if lost and self._watch.is_partial(earlier.get("cells", 0)):
-            raise InputError(
-                f"Some cells were skipped, so the finished run in {self._folder.path} stays. {_cells.AGAIN} If you "
-                "have removed cells, call results.finish(replace=True)."
-            )
+        is_same = earlier.get("parameters") == json.loads(json.dumps(self._record.parameters, default=str))
+        if is_same and "headline" in earlier and not self._record.headline:
+            raise InputError(f"{self._skipped()} If you have removed cells, call results.finish(replace=True).")
+
+    def _skipped(self) -> str:
+        stays = f", so the finished run in {self._folder.path} stays" if self._folder.finished else ""
+        return f"Some cells were skipped{stays}. {_variables.AGAIN}"
 
     def _flat(self, table: Any) -> pd.DataFrame:
         """A table or a Series, with its row labels as columns. Row numbers that have no name are no labels."""
-        self._watch.check(table)
+        self._watch.check()
         table = table.to_frame(table.name or "value") if isinstance(table, pd.Series) else table
         if isinstance(table.columns, pd.MultiIndex):
             table = table.set_axis([" ".join(map(str, names)).strip() for names in table.columns], axis=1)
@@ -301,7 +323,14 @@ class Results:
         self._shown[key or file] = report.Block(markup, file)
         if file:
             self._deliver()
+        else:
+            self._update()
         display(image or HTML(markup), metadata={"file": file})
+
+    def _update(self) -> None:
+        """A cell that runs after the last one still changes the finished run."""
+        if self._finished:
+            self._seal()
 
     def _deliver(self) -> None:
         if self._finished:  # a cell is rerun after the last one
@@ -327,6 +356,14 @@ class Results:
         rows = [(kind, "; ".join(f"{key}: {value}" for key, value in entry.items())) for kind, entry in entries]
         provenance = rendering.page(pd.DataFrame(rows, columns=["provenance", "value"]), "", _SHOWN_ROWS)
         return [report.Block(_methods.page(record), "methods.md"), report.Block(provenance)]
+
+
+def _say_where(watch: _variables.Watch) -> None:
+    if watch.moved:
+        _place.say(
+            f"The last run's data have moved, as to {_variables.EARLIER}.{watch.moved[-1]}, so that they cannot be saved "
+            "as this run's. Run each of the cells below again."
+        )
 
 
 def show(table: pd.DataFrame, caption: str = "", rows: int = _SHOWN_ROWS) -> None:

@@ -61,7 +61,14 @@ def escaped(text: str) -> str:
 def figure(file: str, width: float, wide: bool, caption: str, label: str) -> bytes:
     """A float for a picture that is `width` inches wide. It is shrunk to fit, and never enlarged."""
     size = rf"width=\ifdim\linewidth<{width:.2f}in\linewidth\else{width:.2f}in\fi,height=0.8\textheight,keepaspectratio"
-    body = [rf"\includegraphics[{size}]{{{file}}}", _caption(caption), rf"\label{{fig:{label}}}"]
+    beside = rf"\CurrentFilePath/{file}"  # another run's picture of the same name may come first on \graphicspath
+    body = [
+        rf"\providecommand{{\CurrentFilePath}}{{.}}\IfFileExists{{{beside}}}",
+        rf"{{\edef\picturefile{{{beside}}}}}{{\def\picturefile{{{file}}}}}",
+        rf"\includegraphics[{size}]{{\picturefile}}",
+        _caption(caption),
+        rf"\label{{fig:{label}}}",
+    ]
     return _file("graphicx", _float("figure*" if wide else "figure", body))
 
 

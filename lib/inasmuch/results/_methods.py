@@ -4,10 +4,12 @@ import html
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
 from inasmuch.environment import shipped
+from inasmuch.errors import InputError
 from inasmuch.results import _latex
 
 _CITED = re.compile(r"`[^`]*`|(?<![\w\\])@(\w+)")  # a key within code is text
@@ -22,6 +24,18 @@ def files(record: dict[str, Any]) -> dict[str, bytes]:
         "methods.md": f"# Methods\n\n{text}\n".encode(errors="replace"),
         "references.bib": "\n".join(cited[key] for key in sorted(cited)).encode(),
     }
+
+
+def check_citations(sentence: str) -> None:
+    """A key that we have no work for would stay in the paragraph as it was typed."""
+    for key in filter(None, _CITED.findall(sentence)):
+        if key not in _works():
+            close = get_close_matches(key, _works(), 1)
+            hint = f"Is @{close[0]} meant? " if close else ""
+            raise InputError(
+                f"There is no work @{key} among ours. {hint}To cite your own, write it out, as (Smith 2020), and add it "
+                "to your bibliography. For a plain @, put a backslash before it."
+            )
 
 
 def page(record: dict[str, Any]) -> str:

@@ -30,13 +30,14 @@ _REMEDY = "Nothing of yours was changed. Rename or move it, or choose another `o
 class Folder:
     """A claim on `path` for a run of `notebook`, from now until `finish` or `close`.
 
-    Files are made in `staging`. `deliver` moves them in, and `finish` does so and writes the record.
+    Files are made in `staging`. `deliver` moves them in, and `finish` does so and writes the record. With
+    `keeps_dropped`, an earlier run's files that this one does not make again move to a folder beside it.
     """
 
     close: weakref.finalize
 
-    def __init__(self, path: Path, notebook: str, inputs: Iterable[Path] = ()) -> None:
-        self.path, self.notebook = path.absolute(), notebook
+    def __init__(self, path: Path, notebook: str, inputs: Iterable[Path] = (), keeps_dropped: bool = False) -> None:
+        self.path, self.notebook, self._keeps_dropped = path.absolute(), notebook, keeps_dropped
         self._made: dict[str, str] = {}  # this run's files, and the names that they were given in the folder
         self._sums: dict[str, str] = {}
         self._claim()
@@ -53,6 +54,11 @@ class Folder:
     @property
     def finished(self) -> bool:
         return (self.path / RECORD).is_file()
+
+    @property
+    def holds_a_run(self) -> bool:
+        """Whether an earlier run, finished or not, has files here."""
+        return self.finished or bool(self._earlier)
 
     def spare(self, *inputs: Path) -> None:
         """What a run reads is the user's, even if an earlier run wrote it."""
@@ -75,6 +81,8 @@ class Folder:
         sums = {targets[name]: _checksum(path) for name, path in staged.items()}
         theirs = [name for name in self._earlier if self._theirs(name)]
         self._note(sums, theirs)
+        if self._keeps_dropped:
+            self._set_aside([name for name in self._earlier if name not in (*theirs, *sums)])
         for name in [RECORD, *(name for name in [*self._earlier, *sums] if name not in theirs)]:
             _remove(self.path / name)
         for name, path in staged.items():
@@ -84,6 +92,21 @@ class Folder:
         if left := [name for name in theirs if name not in staged]:
             warn(f"In {self.path}, {some(left)} may hold your edits, and so stays. It is no part of this run.")
         self._earlier, self._made, self._sums = {}, self._made | targets, self._sums | sums
+
+    def _set_aside(self, names: list[str]) -> None:
+        """Among these files may be a table that a cell of the user's own saved."""
+        names = [name for name in names if (self.path / name).exists() and not self._for_people(name)]
+        if not names:
+            return
+        real = self.path.resolve()
+        places = (real.with_name(f"{real.name}.earlier") / str(number) for number in count(1))
+        place = next(place for place in places if not os.path.lexists(place))
+        place.mkdir(parents=True)
+        if self.finished:
+            shutil.copyfile(self.path / RECORD, place / f"earlier-{RECORD}")
+        for name in names:
+            shutil.move(self.path / name, place / name)
+        warn(f"This run did not make {some(names)} again. The earlier run's copies have moved to {place}.")
 
     def _note(self, sums: dict[str, str], theirs: list[str]) -> None:
         """List every checksum that a file of ours may have while the folder is being filled."""

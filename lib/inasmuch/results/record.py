@@ -7,13 +7,14 @@ import re
 import sys
 import weakref
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
-from inasmuch.environment import READING, cache_folder, existing, listed, setting, settings
+from inasmuch.environment import UPGRADE, cache_folder, existing, listed, setting
 from inasmuch.errors import LOG, InputError
 from inasmuch.provenance import Source
 
@@ -22,19 +23,30 @@ _PACKAGES = (
 )
 
 
+@dataclass(frozen=True)
+class _Model:
+    entry: dict[str, Any]
+    in_captions: bool
+    usage: Any  # a scorer's count of its calls, and the settings that it was given; None for any other model
+
+    @property
+    def has_scored(self) -> bool:
+        return self.usage is None or self.usage.calls > 0
+
+
 class Record:
     def __init__(self, notebook: str, parameters: dict[str, Any]) -> None:
         self.notebook, self.parameters = notebook, {name: portable(value) for name, value in parameters.items()}
         self._given = {name: re.sub(r"\S*/(?=[^/\s]+/[^/\s]+(?!\S))", "", str(v)) for name, v in parameters.items()}
-        self.cells = 0  # how many were run
+        self.awaited: list[str] = []  # the settings among the parameters, which a reader or a scorer must be given
         self.sources: list[Source] = []
-        self.models: list[dict[str, Any]] = []
+        self._models: list[_Model] = []
         self.notes: list[str] = []
         self.stated: list[str] = []  # the sentences of the methods paragraph
         self.headline: dict[str, Any] = {}
         self.findings: dict[str, dict[str, str]] = {}  # by claim
         self.files: dict[str, str] = {}  # name: "public" or "private"
-        self._credits: dict[str, dict[str, None]] = {"data": {}, "models": {}}
+        self._credits: dict[str, None] = {}  # of the data that captions name
         self._heard = BufferingHandler(sys.maxsize)  # the warnings
         LOG.addHandler(self._heard)
         weakref.finalize(self, LOG.removeHandler, self._heard)
@@ -49,34 +61,63 @@ class Record:
         if source in self.sources:
             return False
         self.sources.append(source)
-        self._credits["data"] |= {source.credit: None} if in_captions and source.credit else {}
+        if in_captions and source.credit:
+            self._credits[source.credit] = None
         return True
 
-    def add_model(self, entry: dict[str, Any], in_captions: bool) -> None:
-        if entry not in self.models:
-            self.models.append(entry)
-            self._credits["models"] |= {model_name(entry): None} if in_captions else {}
+    def add_model(self, model: Any, in_captions: bool) -> None:
+        """`model` is a scorer, anything else with `provenance`, or such a dictionary itself."""
+        usage = getattr(model, "usage", None)
+        self._models.append(_Model(model if isinstance(model, dict) else model.provenance, in_captions, usage))
+        if usage:
+            self._refuse_unused([name for name in self.awaited if name in usage.settings])
 
-    def credited(self, caption: str, scored: bool = True) -> str:
-        """The caption, then the data and the models, unless it names them itself with "Data:" or "Scored by"."""
-        if "Data:" in caption:
-            return caption
-        data = "; ".join(self._credits["data"])
-        models = ", ".join(self._credits["models"]) if scored and "Scored by" not in caption else ""
-        named = {word.rstrip(".") for word in re.split(r"[\s,;()]+", f"{caption} {models}")}
-        masked = [m["model"] for m in self.models if m.get("pll") and set(m["model"].split()) <= named]
-        limit = self.parameters.get("limit")
-        parts = [
-            caption,
-            data and f"Data: {data}.",
-            models and f"Scored by {models}.",
-            scored and is_stored(self.models) and "The scores were stored with inasmuch, not computed in this run.",
-            masked
-            and f"The scores of {', '.join(dict.fromkeys(masked))} are pseudo-log-likelihoods, and no probability of "
-            "the text.",
-            limit and f"A sample (limit {limit}).",
-        ]
-        return " ".join(str(part) for part in parts if part)
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        """The provenance of each model that has scored."""
+        entries = [model.entry for model in self._models if model.has_scored]
+        return [entry for number, entry in enumerate(entries) if entry not in entries[:number]]
+
+    def check_settings(self) -> None:
+        """Stop if a setting among the parameters has reached nothing, since the record would still list it."""
+        self._refuse_unused(self.awaited)
+
+    def _refuse_unused(self, names: list[str]) -> None:
+        used = {name for source in self.sources for name in source.settings}
+        for model in self._models:
+            given = model.usage.settings if model.usage else model.entry
+            used.update(name for name, value in given.items() if value)
+        if unused := [name for name in names if name not in used]:
+            raise InputError(
+                f"Nothing in this run used the parameter `{unused[0]}`. Leave it empty, or hand it on, as "
+                f"{unused[0]}={unused[0]} in the call of the scorer or the reader. {UPGRADE}"
+            )
+
+    def credited(self, caption: str, scored: bool | str = True, data: str = "") -> str:
+        """The caption, then the data and the models. The arguments are those of `Results.table`."""
+        if data:
+            return f"{caption} Data: {data}."
+        parts = [caption]
+        if self._credits:
+            parts.append(f"Data: {'; '.join(self._credits)}.")
+        if scored:
+            parts += self._about_models(caption, scored)
+        if limit := self.parameters.get("limit"):
+            parts.append(f"A sample (limit {limit}).")
+        return " ".join(parts).strip()
+
+    def _about_models(self, caption: str, scored: bool | str) -> list[str]:
+        credited = [model_name(model.entry) for model in self._models if model.in_captions and model.has_scored]
+        names = scored if isinstance(scored, str) else ", ".join(dict.fromkeys(credited))
+        words = {word.rstrip(".") for word in re.split(r"[\s,;()]+", f"{caption} {names}")}
+        masked = [entry["model"] for entry in self.models if entry.get("pll") and set(entry["model"].split()) <= words]
+        sentences = [f"Scored by {names}."] if names else []
+        if is_stored(self.models):
+            sentences.append("The scores were stored with inasmuch, not computed in this run.")
+        if masked:
+            listing = ", ".join(dict.fromkeys(masked))
+            sentences.append(f"The scores of {listing} are pseudo-log-likelihoods, and no probability of the text.")
+        return sentences
 
     def label(self, name: str) -> str:
         """A LaTeX label that tells this result from other runs'. A sample has the label of its full run."""
@@ -91,25 +132,29 @@ class Record:
         return re.sub("|".join(map(re.escape, sorted(folders, key=len, reverse=True))), "", message)
 
     def as_dict(self) -> dict[str, Any]:
-        data = dict.fromkeys((Path(source.name).name, source.sha256, source.credit) for source in self.sources)
-        reading = settings(*READING)
-        return {
+        data: dict[tuple[str, ...], dict[str, Any]] = {}
+        for source in self.sources:
+            entry: dict[str, Any] = {"name": Path(source.name).name, "sha256": source.sha256, "credit": source.credit}
+            data[tuple(entry.values())] = entry | ({"changed": source.changes} if source.changes else {})
+        heard = self._heard.buffer
+        record = {
             "format": 1,
             "notebook": self.notebook,
             "parameters": self.parameters,
-            **({"reading": reading} if reading else {}),
-            "data": [dict(zip(("name", "sha256", "credit"), entry, strict=True)) for entry in data],
+            "reading": {name: value for source in self.sources for name, value in source.settings.items()},
+            "data": list(data.values()),
             "models": self.models,
             "methods": {"stated": self.stated},
-            **({"headline": self.headline} if self.headline else {}),
-            **({"findings": list(self.findings.values())} if self.findings else {}),
-            **({"cells": self.cells} if self.cells else {}),
-            **({"incomplete": True} if any(entry.levelname == "ERROR" for entry in self._heard.buffer) else {}),
+            "headline": self.headline,
+            "findings": list(self.findings.values()),
+            "incomplete": any(entry.levelname == "ERROR" for entry in heard),
             "notes": self.notes,
-            "warnings": list(dict.fromkeys(self.pathless(entry.getMessage()) for entry in self._heard.buffer)),
+            "warnings": list(dict.fromkeys(self.pathless(entry.getMessage()) for entry in heard)),
             "files": self.files,
             "packages": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES.split()},
         }
+        optional = ("reading", "headline", "findings", "incomplete")
+        return {key: value for key, value in record.items() if value or key not in optional}
 
 
 def model_written(credits: Iterable[str]) -> bool:

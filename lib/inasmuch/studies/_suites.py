@@ -19,6 +19,7 @@ from inasmuch.studies.definition import FactorialStudy
 from inasmuch.studies.settings import Mistake, validated
 from inasmuch.tables import formats
 from inasmuch.tables.columns import set_aside
+from inasmuch.tables.sheet import Sheet
 
 SUFFIXES = (".json", ".jsonl", ".zip")
 _PAIR = {"sentence_good": "good", "sentence_bad": "bad"}
@@ -60,6 +61,15 @@ class _SyntaxGym(_Part):
     predictions: list[Annotated[_Formula, BeforeValidator(lambda p: {"formula": p} if isinstance(p, str) else p)]]
     items: list[_Item] = Field(min_length=1)
     meta: _Meta = Field(default_factory=_Meta)
+
+
+def is_suite(path: Path) -> bool:
+    """Whether a file is a suite and not a table of texts, which may have the same ending."""
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
+        return False
+    keys = [b'"region_meta"', *(f'"{good}"'.encode() for good, _ in _PAIR_NAMES)]
+    data = formats.read_bytes(path)
+    return path.suffix.lower() == ".zip" or any(key in data for key in keys)
 
 
 def read(path: Path, data: bytes, source: Source) -> FactorialStudy:
@@ -131,7 +141,7 @@ def _archive(data: bytes) -> pd.DataFrame:
 
 def _blimp(path: Path, pairs: tables.Table, source: Source) -> FactorialStudy:
     remedy = "Rename the keys of the two sentences to these."
-    rows = tables.read(pairs, *_PAIR_NAMES, optional=["UID", "pairID"], remedy=remedy)
+    rows = Sheet.open(pairs, *_PAIR_NAMES, optional=["UID", "pairID"], remedy=remedy).table
     rows = rows.rename(columns=dict(zip(next(n for n in _PAIR_NAMES if set(n) <= set(rows)), _PAIR, strict=True)))
     paradigms = rows["UID"].str.strip().replace("", path.stem) if "UID" in rows else pd.Series(path.stem, rows.index)
     ids = rows.get("pairID", rows.get("id", (paradigms.groupby(paradigms).cumcount() + 1).astype(str)))

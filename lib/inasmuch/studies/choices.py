@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from inasmuch import stats
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.studies import slots
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
@@ -114,7 +114,7 @@ def read_judgments(judgments: Table, items: pd.DataFrame, record: Record = None)
     table = problems.report()
     result = pd.DataFrame({"id": table["item"], "worker": table["worker"], "choice": table["choice"].map(slots.name)})
     result = result.merge(items[["id", "sense", "original"]], on="id")
-    return delivered(result, problems.source, record)
+    return recorded(result, problems.source, record)
 
 
 def majority(judgments: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:

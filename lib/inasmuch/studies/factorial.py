@@ -11,12 +11,13 @@ import regex
 
 from inasmuch import prose
 from inasmuch.contrasts import CONTEXT, OURS, Prediction, selected_column
+from inasmuch.corpora import downloads
 from inasmuch.errors import InputError, some
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.studies import _layouts
 from inasmuch.studies._design import crossed
 from inasmuch.studies.definition import FactorialStudy
-from inasmuch.tables import Table, shown
+from inasmuch.tables import Table, marks
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.columns import sample
 
@@ -25,20 +26,19 @@ _CELL = regex.compile(r"(?<!\\[pPN])\{([^\W\d]\w*)\}")  # in a region's pattern,
 _PATTERN_SECONDS = 1.0  # of processor time that a region's pattern may take, beyond a millisecond a sentence
 
 
-def load(study: FactorialStudy, items: Table = "bundled", limit: int = 0, record: Record = None) -> pd.DataFrame:
+def load(
+    study: FactorialStudy, items: Table = "bundled", limit: int = 0, record: Record = None, **reading: str
+) -> pd.DataFrame:
     """Read and check the `items` of a factorial `study`: its own, or a table in a shape that docs/studies.md gives.
 
     Returns a row per item and condition, with `id`, `frame`, `condition`, `text`, `regions` and your other columns.
-    `limit` keeps a seeded sample of that many frames, and `record` is as in `tables.read`.
+    `limit` keeps a seeded sample of that many frames. `record` and the `reading` settings are as in `tables.read`.
 
     >>> load(studies.load("agreement"), limit=1)["id"].nunique()
     1
     """
-    sheet = _layouts.read(study, study.items_file(items))
-    table = sheet.table
-    if column := _context_column(study, table):
-        table = table.assign(**{CONTEXT: shown.text(table[column], sheet.problems.source.name, optional=True)})
-    sentences = _assemble(study, table, sheet.cells)
+    sheet = _layouts.read(study, study.items_file(items), reading)
+    sentences = _assemble(study, sheet.table, sheet.cells)
     _check_between(study, sentences, sheet.problems)
     _check_items(study, sentences, sheet.problems)
     if not study._suite and not study.empty_regions:
@@ -49,7 +49,7 @@ def load(study: FactorialStudy, items: Table = "bundled", limit: int = 0, record
         empty = [len(set(spans.get(region, (0, 0)))) == 1 for spans in sentences["regions"]]
         sheet.problems.error(sentences.index[empty], f"the region `{region}` is empty or not found. Fill it in.")
     sheet.problems.report()
-    return delivered(first_frames(sentences, limit), study.credited(sheet.problems.source), record)
+    return recorded(first_frames(sentences, limit), study.credited(sheet.problems.source), record)
 
 
 def assemble(study: FactorialStudy, table: pd.DataFrame) -> pd.DataFrame:
@@ -68,7 +68,9 @@ def _assemble(study: FactorialStudy, table: pd.DataFrame, cells: Sequence[Sequen
         if column not in table and column not in OURS
     }
     if study.context in study.columns:
-        added[CONTEXT] = [parts[0] for parts in cells]
+        earlier = table.get(CONTEXT, [""] * len(cells))
+        pairs = zip(earlier, (parts[0] for parts in cells), strict=True)
+        added[CONTEXT] = ["".join(prose.spaced(pair, study.language.separator)) for pair in pairs]
     for place, factor in enumerate(study.factors):
         levels = {condition: levels[place] for condition, levels in crossed(study.factors).items()}
         added[factor] = [levels.get(condition, "") for condition in table["condition"]]
@@ -89,24 +91,6 @@ def _joined(study: FactorialStudy, cells: Sequence[str]) -> tuple[str, dict[str,
     return "".join(pieces), dict(zip(study.scored_columns, spans, strict=True))
 
 
-def _context_column(study: FactorialStudy, table: pd.DataFrame) -> str:
-    """The column that the study names, or else one called `context` for which it has no other use."""
-    if study.context is not None:
-        return "" if study.context in study.columns else study.context
-    used = [*study.columns, *study.factors, *study.between, *study.conditions.get("", []), *_layouts.fields(study)]
-    used += [name for prediction in study.predictions for name in prediction.where]
-    column = selected_column(table, "context")
-    if column is None or "context" in map(str.casefold, used) or table[column].eq("").all():
-        return ""
-    cells = table.loc[table[column] != "", column]
-    if ((cells.str.count(" ") >= 3) | cells.str.contains("[.!?,:。！？，]$")).mean() < 0.5:
-        raise InputError(
-            f"{study.path}: the items' `{column}` may be text or a label ({cells.iloc[0]!r}). For the model to read it "
-            f'first, write context = "{column}" at the top of the study file. If it is a label, write context = "".'
-        )
-    return column
-
-
 def _search(study: FactorialStudy, name: str, texts: Sequence[str], table: pd.DataFrame) -> Iterable[Any]:
     """The `regex` package reads the patterns of `re`, and can be told when to give up."""
     written, start = study.patterns[name], time.process_time()
@@ -114,7 +98,9 @@ def _search(study: FactorialStudy, name: str, texts: Sequence[str], table: pd.Da
     for number, text in enumerate(texts):
         source = written
         for field, column in fields.items():
-            source = source.replace(f"{{{field}}}", regex.escape(table[column].iloc[number]))
+            typed = table[column].iloc[number]
+            read = marks.undone(typed, study.language.code)[0]  # as it stands in the text, unless that is literal
+            source = source.replace(f"{{{field}}}", regex.escape(typed if typed in text else read))
         pattern = regex.compile(source)
         try:
             if (left := _PATTERN_SECONDS + number / 1000 - (time.process_time() - start)) <= 0:
@@ -170,6 +156,7 @@ def _check_items(study: FactorialStudy, sentences: pd.DataFrame, problems: Probl
     for row, name, *rest in zip(sentences.index, *columns, strict=True):
         items[name].append((row, *rest))
     seen: dict[tuple[str, ...], str] = {}
+    is_published = downloads.is_published(study.source)  # then nobody can mend it
     for name, item in items.items():
         rows, given, texts, frames, experiments = zip(*item, strict=True)
         expected = study.conditions.get("" if "" in study.conditions else experiments[0])
@@ -189,7 +176,7 @@ def _check_items(study: FactorialStudy, sentences: pd.DataFrame, problems: Probl
             problems.error(rows[0], f"item {name} lacks the condition {', '.join(lacking)}. Add a row for it.")
         if len(set(frames)) > 1:
             problems.error(rows[0], f"item {name} is in more than one frame. Give all its rows the same `frame`.")
-        if len(set(texts)) < len(texts):
+        if len(set(texts)) < len(texts) and not is_published:
             problems.doubt(rows[0], f"item {name} has the same text in two conditions, so they will tie.")
         if (first := seen.setdefault(tuple(sorted(texts)), name)) != name and not study._suite:
             problems.doubt(rows[0], f"item {name} is a duplicate of item {first}; both will count.")

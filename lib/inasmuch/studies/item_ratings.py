@@ -8,13 +8,14 @@ import pandas as pd
 
 from inasmuch import contrasts
 from inasmuch.errors import InputError, some
-from inasmuch.tables.checks import ratings
+from inasmuch.tables import numbers
+from inasmuch.tables.settings import Reading
 
 if TYPE_CHECKING:
     from inasmuch.studies.definition import Study
 
 
-def column(study: "Study", items: pd.DataFrame) -> pd.Series | None:
+def column(study: "Study", items: pd.DataFrame, missing: str = "") -> pd.Series | None:
     """The items' ratings as numbers, from the column that the study's `ratings` names or else from `rating`.
 
     None if the study names none and there is none, or if nothing is rated. An empty cell or NA is missing.
@@ -28,7 +29,8 @@ def column(study: "Study", items: pd.DataFrame) -> pd.Series | None:
             )
         return None
     places = "of item " + items["id"] + (", " + items["condition"] if "condition" in items else "")
-    rated = ratings(items[[name]].set_axis(places), name, "The items").groupby(level=0).mean()
+    cells = items[[name]].set_axis(places)
+    rated = numbers.ratings(cells, name, "The items", Reading.of(missing=missing).missing).groupby(level=0).mean()
     rated = rated[places].set_axis(items.index)
     return rated.rename("rating") if rated.notna().any() else None
 

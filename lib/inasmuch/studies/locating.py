@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from inasmuch.environment import shipped
-from inasmuch.errors import warn
+from inasmuch.errors import InputError
 
 BUILT_IN = {
     "otherwise": "otherwise/study.toml",
@@ -34,7 +34,10 @@ def locate(study: str | Path) -> Path:
     if isinstance(study, str) and study in BUILT_IN:
         found = built_in(BUILT_IN[study])
         if os.path.isfile(own := path / "study.toml") and not own.samefile(found):  # noqa: PTH113
-            warn(f"{study!r} is the built-in study. For the folder of that name, write ./{study}.")
+            raise InputError(
+                f"{study!r} is a built-in study, and also a folder here. For your folder, write ./{study}. For the "
+                f"built-in one, write {found}."
+            )
         return found
     named = isinstance(study, str) and path.name == study
     # A bare file name, such as study.toml, says too little to be looked for anywhere but here.

@@ -40,6 +40,9 @@ def variants(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
     language, (used, clauses) = study.language, _negated(study, passages)
     rows: list[tuple[str, ...]] = []
     for row, name, lhs, rhs in passages[["id", "lhs", "rhs"]].itertuples():
+        if "context" in passages and (earlier := passages["context"][row]):
+            first = lhs or passages["match"][row]
+            lhs = earlier + prose.between(earlier, first, language.separator) + lhs
         for marker, form in ((each, form) for each in used for form in each.forms) if study.in_place else ():
             filler = in_place.written(form, passages["match"][row], study)
             rows.append((name, marker.name, marker.function, "in place", lhs.rstrip(), filler, "", lhs + filler, rhs))

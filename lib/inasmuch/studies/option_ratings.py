@@ -8,10 +8,11 @@ import pandas as pd
 from inasmuch.errors import InputError
 from inasmuch.studies import slots
 from inasmuch.studies.definition import SlotStudy
-from inasmuch.tables import checks
+from inasmuch.tables import numbers
+from inasmuch.tables.settings import Reading
 
 
-def read(study: SlotStudy, items: pd.DataFrame) -> pd.DataFrame:
+def read(study: SlotStudy, items: pd.DataFrame, missing: str = "") -> pd.DataFrame:
     """A row per rating: `id`, `frame`, `sense`, `option` and `rating`. Empty if the options have no ratings.
 
     They are in a column for each option, `rating_so` or `so_rating`, or in `rating` with | between the options' own.
@@ -30,7 +31,7 @@ def read(study: SlotStudy, items: pd.DataFrame) -> pd.DataFrame:
         rows += [(*keys, name, cell) for name, cell in zip(names, cells, strict=True) if cell.strip()]
     table = pd.DataFrame(rows, columns=["id", "frame", "sense", "option", "rating"], dtype=object)
     table = table.set_axis("of item " + table["id"] + ", " + table["option"])
-    values = checks.ratings(table, "rating", "The items").dropna()
+    values = numbers.ratings(table, "rating", "The items", Reading.of(missing=missing).missing).dropna()
     table = table.loc[values.index].assign(rating=values.to_numpy()).reset_index(drop=True)
     return table[table.groupby("id")["option"].transform("nunique") > 1]
 

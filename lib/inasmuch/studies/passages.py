@@ -3,21 +3,24 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from inasmuch import tables
 from inasmuch.corpora import natural
 from inasmuch.environment import shipped
 from inasmuch.errors import InputError, warn
 from inasmuch.prose import CLOSERS, Language
-from inasmuch.provenance import Record, Source, delivered
+from inasmuch.provenance import Record, Source, recorded
 from inasmuch.studies import in_place
 from inasmuch.studies.definition import MarkerStudy
 from inasmuch.studies.locating import built_in, digest
-from inasmuch.tables import Table
+from inasmuch.tables import Table, marks, shown
 from inasmuch.tables.checks import Problems
-from inasmuch.tables.columns import sample
+from inasmuch.tables.columns import key, sample, set_aside
+from inasmuch.tables.settings import NONE, Reading, refuse
+from inasmuch.tables.sheet import Sheet
+from inasmuch.tables.shown import Column
 
 _TRAINING = "model-written, model-labelled training passages"
 _PUBLIC = {"natural": natural.load, "discosense": natural.discosense, "one-pass": natural.one_pass}
@@ -31,11 +34,12 @@ def load(
     record: Record = None,
     substitutable: bool = True,
     left_out: list[pd.DataFrame] | None = None,
+    **reading: str,
 ) -> pd.DataFrame:
     """Read and check `bundled` (the study's own items), `natural`, `discosense`, `one-pass`, `training` or a table.
 
-    A table has `lhs` and `rhs`, or `passage` to be split at the adverbial, and optionally `id`, `label` and `negation`.
-    Other columns are kept. Of a mined table, the rows that were set aside are left out, and counted in a warning. So
+    A table has `lhs` and `rhs`, or `passage` to be split at the adverbial, and optionally `id`, `label`, `negation`
+    and a `context` that is read first. Other columns are kept. Of a mined table, the rows that were set aside are left out, and counted in a warning. So
     are those in which the study's markers cannot stand, unless `substitutable` is false. Their `label` and `reason` are
     added to the list `left_out`. An `in_place` study takes `passage` and `start`, and keeps every labelled row.
     """
@@ -46,27 +50,34 @@ def load(
         )
     sources: list[Source] = []
     if name in _PUBLIC:
+        refuse(name, **reading)
         passages = _PUBLIC[name](sources.append)
     else:
         file = built_in("otherwise/training.csv") if name == "training" else study.items_file(corpus)
-        raw = read(file, sources.append, study.in_place)
-        if is_mined(raw):
-            why = _reasons(study, raw, sources[0], substitutable)
+        sheet = opened(file, Reading.of(**reading), study.language, study.in_place)
+        if is_mined(raw := sheet.table):
+            why = _reasons(study, raw, sheet.source, substitutable)
             if left_out is not None:
                 left_out.append(raw.assign(label=raw.get("label", ""), reason=why)[why != ""][["label", "reason"]])
-            raw = raw[why == ""]
-        passages = check(raw, study, sources[0])
+            sheet.table = raw[why == ""]
+        passages = check(sheet, study)
+        sources.append(sheet.source)
     source = study.credited(sources[0])
     original = shipped("data", "studies", "otherwise", "training.csv")
     if name == "training" and digest(Path(sources[0].name)) == digest(original):
-        source = Source(name, source.sha256, _TRAINING, ours=True)
+        source = replace(source, name=name, credit=_TRAINING, ours=True)
     shared = int((passages["source"] == "DiscoSense").sum()) if name == "natural" else 0
-    return delivered(sample(passages, limit, "label", shared).reset_index(drop=True), source, record)
+    return recorded(sample(passages, limit, "label", shared).reset_index(drop=True), source, record)
 
 
 def is_mined(table: pd.DataFrame) -> bool:
     """Whether the table has the columns in which `inasmuch mine` says what it made of each occurrence."""
     return {"position", "reason", "obstacle", "lhs", "rhs"} <= set(table)
+
+
+def is_garbled(mined: pd.DataFrame) -> pd.Series:
+    """Whether each row's text was once opened in the wrong encoding, as some of a large corpus always is."""
+    return mined.filter(["lhs", "rhs", "left", "right"]).map(marks.is_garbled).any(axis=1)
 
 
 def _reasons(study: MarkerStudy, mined: pd.DataFrame, source: Source, substitutable: bool) -> pd.Series:
@@ -83,6 +94,7 @@ def _reasons(study: MarkerStudy, mined: pd.DataFrame, source: Source, substituta
     elif substitutable:
         why = why.where(why != "", mined["obstacle"])
         why[(why == "") & (mined["position"] == "fronted")] = "its clause is fronted, which needs in_place = true"
+    why[(why == "") & is_garbled(mined)] = marks.GARBLED
     counts = "; ".join(f"{reason} ({count:,})" for reason, count in why[why != ""].value_counts().items())
     if not (why == "").any():
         raise InputError(f"{source.name}: no occurrence can be used: {counts}. Mine more text.")
@@ -101,21 +113,56 @@ def one(passages: pd.DataFrame, name: str = "") -> pd.Series:
     return rows.iloc[0]
 
 
-def read(table: Table, record: Record = None, whole: bool = False) -> pd.DataFrame:
-    """The table as it was typed, unchecked. With `whole`, two sides will not do."""
-    sides = ["left", "match", "right"] if whole else ["lhs", "rhs"]
-    optional = ["id", "label", "negation", "source", *(["start", "document"] if whole else [])]
-    return tables.read(table, sides, ["passage"], optional=optional, lines="passage", numeric=["start"], record=record)
+def opened(table: Table, reading: Reading, language: Language, in_place: bool = False) -> Sheet:
+    """The sheet as it was typed, with our names for the columns that the settings name. `in_place` needs no sides.
+
+    Where there is no left side, the `context` is that, and the `text` is the right side. Otherwise the text is a whole
+    passage.
+    """
+    context = "" if reading.context == NONE else reading.context
+    layouts = [["left", "match", "right"] if in_place else ["lhs", "rhs"], ["passage"]]
+    if reading.text:
+        layouts = [[reading.text]]
+    elif context and not in_place:
+        layouts.append(["rhs"])
+    optional = ["id", "label", "negation", "source", "context", "document", "frame", *(["start"] if in_place else [])]
+    options: dict[str, Any] = {"optional": optional, "numeric": ["start"], "lines": None if reading.text else "passage"}
+    sheet = Sheet.open(table, *layouts, reading=reading, language=language.code, **options)
+    has_left = "lhs" in map(key, sheet.table.columns) or ("passage" in sheet.table and not reading.text)
+    if context and not in_place and (not has_left or key(context) == "lhs"):
+        *earlier, last = (str(column.cells.name) for column in sheet.context([reading.text or "rhs"]))
+        sheet.rename(last, "lhs")
+        sheet.rename(reading.text or "rhs", "rhs")
+        sheet.table = sheet.table.drop(columns=last) if last != "lhs" else sheet.table
+        sheet.reading = replace(reading, context=",".join(earlier) or NONE)
+    elif reading.text:
+        sheet.rename(reading.text, "passage", rivals=["lhs", "rhs", "left", "match", "right"])
+    return sheet
 
 
-def check(raw: pd.DataFrame, study: MarkerStudy, source: Source) -> pd.DataFrame:
-    """Give a table from `read` ids and both sides, and report the problems in it and in its labels."""
+def read(sheet: Sheet, language: Language, in_place: bool = False) -> pd.DataFrame:
+    """The sheet's table with its texts as people saw them, and with the column `context` only if it has one."""
+    table = sheet.table
+    pieces = ["left", "match", "right"] if in_place else ["lhs", "rhs"]
+    texts = pieces if set(pieces) <= set(table) else ["passage"]
+    context = sheet.context(texts[:1], texts)
+    columns = [Column(table[name], opens=name == texts[0]) for name in texts]
+    if "negation" in table:
+        columns.append(Column(table["negation"], opens=False, optional=True))
+    markup = shown.NATURAL if is_mined(table) else ""
+    cells, before = sheet.read_after_context(columns, context, language.separator, markup)
+    table = table.assign(**{str(each.name): each for each in cells})
+    return table.assign(context=before) if context else set_aside(table, ["context"])
+
+
+def check(sheet: Sheet, study: MarkerStudy) -> pd.DataFrame:
+    """Read the sheet's texts, give its rows ids and both sides, and report the problems in it and in its labels."""
     adverbial, language = study.adverbial, study.language
-    problems = Problems(raw, source, language.code == "en")
+    problems = Problems(read(sheet, language, study.in_place), sheet.source, language.code == "en")
     table = problems.table
     problems.ids()
     if study.in_place:
-        table[["lhs", "match", "rhs"]] = in_place.cut(raw, study, problems)
+        table[["lhs", "match", "rhs"]] = in_place.cut(sheet.table, study, problems)
     elif {"lhs", "rhs"} <= set(table):
         problems.filled("lhs", "rhs")
         repeated = table["rhs"].map(lambda text: bool(re.match(rf"(?i){re.escape(adverbial)}\b", text)))
@@ -123,8 +170,11 @@ def check(raw: pd.DataFrame, study: MarkerStudy, source: Source) -> pd.DataFrame
     else:
         sides = [split(adverbial, language, problems, row, text) for row, text in table["passage"].items()]
         table["lhs"], table["rhs"] = [lhs for lhs, _ in sides], [rhs for _, rhs in sides]
-    problems.prose("lhs", "rhs", as_typed=study.in_place or is_mined(raw))
-    problems.unique(["lhs", "rhs"], fatal=False)
+    problems.lengths("lhs", "rhs")
+    if not study.in_place and not is_mined(table):  # a corpus's text has no slips to mend
+        for row, text in pd.concat([table["lhs"], table["rhs"]]).items():
+            problems.articles(row, text)
+    problems.unique(table.columns.intersection(["context", "lhs", "rhs"]).tolist(), fatal=False)
     given = table["label"] if "label" in table else pd.Series("", table.index)
     table["label"] = given.map(study.label).astype(object)
     for row, text in given[(given != "") & table["label"].isna()].items():
@@ -151,11 +201,13 @@ def split(adverbial: str, language: Language, problems: Problems, row: object, t
     return "", ""
 
 
-def study_of(markers: str | Path = "bundled") -> MarkerStudy:
+def study_of(markers: str | Path = "bundled", **reading: str) -> MarkerStudy:
     """A marker study with no adverbial, from a table with `sense` and `marker`. Each marker opens a new sentence."""
     bundled = markers in ("", "bundled")
     path = built_in("senses/markers.csv") if bundled else Path(markers)
-    problems = Problems.read(path, ["sense", "marker"])
+    sheet = Sheet.open(path, ["sense", "marker"], reading=Reading() if bundled else Reading.of(**reading))
+    (forms_shown,) = sheet.read([Column(sheet.table["marker"], opens=False)])
+    problems = Problems(sheet.table.assign(marker=forms_shown), sheet.source)
     problems.filled("sense", "marker")
     problems.unique(["marker"])
     if len(forms := problems.report().groupby("sense", sort=False)["marker"].agg(list).to_dict()) < 2:

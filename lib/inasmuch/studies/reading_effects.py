@@ -17,19 +17,23 @@ _MILLISECONDS = 30  # no typical time in milliseconds is shorter, and no typical
 def is_skip(values: pd.Series, zeros: str = "") -> pd.Series:
     """Which of a response's `values` say that a word was not read. `zeros` is "skip", "keep" or empty for either.
 
-    Among durations, 0 is a skip. Amplitudes, which are often negative, and yes-or-no measures keep their zeros.
+    Only a duration has skips: there, 0 is one. A response with negative values, such as an amplitude, keeps them all,
+    and so does a yes-or-no measure.
     """
     if zeros not in ("", "skip", "keep"):
         raise InputError(f"zeros is {zeros!r}. Use 'skip' or 'keep', or leave it empty.")
     none = pd.Series(False, values.index)
-    if zeros == "keep" or (not zeros and ((values < 0).mean() > 0.05 or values.isin([0, 1]).all())):
+    negative = (values < 0).mean()
+    has_stray_negatives = 0 < negative < 0.01 and values.median() > 5 * _MILLISECONDS  # as a faulty clock leaves
+    if zeros == "keep" or values.isin([0, 1]).all() or (negative > 0 and not has_stray_negatives):
         return none
-    if not zeros and (values == 0).any() and values[values != 0].median() < _MILLISECONDS:
+    is_unclear = has_stray_negatives or ((values == 0).any() and values[values != 0].median() < _MILLISECONDS)
+    if is_unclear and not zeros:
         raise InputError(
-            f"{values.name} has zeros, and does not look like milliseconds. For a duration, set `zeros` to 'skip'. "
-            "If 0 is a real value, as in a count, set it to 'keep'."
+            f"{values.name} has values of 0 or less, and may or may not be a duration. For a duration, set `zeros` to "
+            "'skip', which leaves them out. If they are real values, as in a count or an amplitude, set it to 'keep'."
         )
-    return values <= 0 if zeros or values.median() >= 0 else none
+    return values <= 0
 
 
 def word_means(trials: pd.DataFrame) -> pd.Series:

@@ -5,12 +5,14 @@ from typing import Any
 import pandas as pd
 
 from inasmuch import tables
-from inasmuch.environment import setting
 from inasmuch.errors import InputError, some, warn
-from inasmuch.provenance import Record, Source, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.studies import _items
-from inasmuch.tables import checks, shown, word_order
+from inasmuch.tables import numbers, word_order
 from inasmuch.tables.columns import names, sample
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
+from inasmuch.tables.shown import Column
 
 _FEWEST = 4  # sentences, for a correlation with an interval
 
@@ -26,6 +28,8 @@ def read(
     *,
     item: str = "",
     surprisal: str = "",
+    language: str = "en",
+    **reading: str,
 ) -> pd.DataFrame:
     """A row per rating: `id`, `item`, `setting`, `context`, `sentence`, `participant`, `rating` and `as_rated`.
 
@@ -33,25 +37,25 @@ def read(
     context. `rating` is a z-score if `participant` is named, `grouping` says how the items were found, and each column
     of `surprisal` follows as `surprisal: NAME`. The arguments are the parameters of `acceptability`.
     """
-    sentence, raters = setting("text") or sentence, names(rating)
+    how = Reading.of(context=context, **reading)
+    sentence, raters = how.text or sentence, names(rating)
     if not raters or {rating, *raters} & {sentence, context, participant}:
         raise InputError(f"rating is {rating!r}. Name the column that holds the ratings.")
-    named, sources = [sentence, *filter(None, [context, participant, item]), *names(surprisal)], list[Source]()
+    named = [sentence, *filter(None, [participant, item]), *names(surprisal)]
     layouts = dict.fromkeys([(*named, rating), (*named, *raters)])
     numeric = [rating, *raters, *names(surprisal)]
     options: dict[str, Any] = {"optional": ["context", "item"], "numeric": numeric, "labels": [participant, item]}
     remedy = "Set the parameters `sentence` and `rating` to your own columns' names."
-    raw = tables.read(table, *layouts, remedy=remedy, record=sources.append, **options)
-    source, raters = sources[0].name, [rating] if rating in raw else raters
-    if (blank := raw.index[raw[sentence].str.strip() == ""]).size:
-        warn(f"{source}: {len(blank):,} rows have no sentence, as in practice, and are left out (row {some(blank)}).")
-        raw = raw.drop(blank)
-    cells = _cells(raw, raters, participant or word_order.participants(raw), source)
-    raw = raw.loc[cells.index.unique()]
-    texts = _texts(raw, sentence, context, sources[0])
+    sheet = Sheet.open(table, *layouts, reading=how, language=language, remedy=remedy, **options)
+    source, raters = sheet.source.name, [rating] if rating in sheet.table else raters
+    raw = _with_sentences(sheet.table, sentence, source)
+    cells = _cells(raw, raters, participant or word_order.participants(raw), source, how.missing)
+    sheet.table = raw = raw.loc[cells.index.unique()]
+    texts = _texts(sheet, sentence, [*named, *raters])
     texts["item"], texts["grouping"] = _grouped(texts, raw.drop(columns=[sentence, *raters]), item or "item")
     for column in names(surprisal):
-        texts[f"surprisal: {column}"] = checks.surprisals(raw, column, source).groupby(texts["id"]).transform("mean")
+        given = numbers.surprisals(raw, column, source, how.missing)
+        texts[f"surprisal: {column}"] = given.groupby(texts["id"]).transform("mean")
     ratings = texts.join(cells).reset_index(drop=True)
     ratings["rating"] = _z_scores(ratings, source) if participant else ratings["as_rated"]
     ratings = ratings[ratings["id"].isin(sample(ratings.drop_duplicates("id"), limit)["id"])].dropna(subset="rating")
@@ -60,13 +64,25 @@ def read(
         raise InputError(
             f"{source}: a correlation needs at least {_FEWEST} sentences, whose ratings are not all equal."
         )
-    return delivered(ratings.reset_index(drop=True), sources[0], record)
+    return recorded(ratings.reset_index(drop=True), sheet.source, record)
 
 
-def _cells(raw: pd.DataFrame, raters: list[str], participant: str, source: str) -> pd.DataFrame:
+def _with_sentences(raw: pd.DataFrame, sentence: str, source: str) -> pd.DataFrame:
+    blank = raw.index[raw[sentence].str.strip() == ""]
+    if len(blank) == len(raw):
+        raise InputError(f"{source}: `{sentence}` is empty in every row. Set `sentence` to the column that has them.")
+    if len(blank):
+        warn(f"{source}: {len(blank):,} rows have no sentence, as in practice, and are left out (row {some(blank)}).")
+    return raw.drop(blank)
+
+
+def _cells(raw: pd.DataFrame, raters: list[str], participant: str, source: str, missing: str) -> pd.DataFrame:
     """`participant` and `as_rated` for each rating, by its row. With a column per rater, that is the participant."""
-    parts = [checks.ratings(raw, column, source).to_frame("as_rated").assign(participant=column) for column in raters]
+    columns = {name: numbers.ratings(raw, name, source, missing) for name in raters}
+    parts = [values.to_frame("as_rated").assign(participant=name) for name, values in columns.items()]
     cells = pd.concat(parts).dropna().sort_index(kind="stable")
+    if cells.empty:
+        raise InputError(f"{source}: `{raters[0]}` is empty in every row. Set `rating` to the column that has them.")
     if unrated := raw.index.difference(cells.index).tolist():
         warn(f"{source}, row {some(unrated)}: no rating, so the row is left out.")
     if not participant:
@@ -87,16 +103,9 @@ def _grouped(texts: pd.DataFrame, columns: pd.DataFrame, item: str) -> tuple[pd.
     return texts["id"].map(items), how
 
 
-def _texts(raw: pd.DataFrame, sentence: str, named: str, source: Source) -> pd.DataFrame:
-    context = named or "context"
-    typed = raw[[sentence, context] if context in raw else [sentence]]
-    problems = checks.Problems(typed.drop_duplicates(), source, english=False)
-    problems.prose(*typed.columns, optional=[context])
-    distinct = problems.report()
-    if context in raw and not named:
-        shown.check_context(distinct[context], distinct[sentence], source.name)
-    seen = distinct.iloc[typed.groupby(list(typed), sort=False).ngroup()].set_axis(raw.index)
-    texts = pd.DataFrame({"context": seen.get(context, ""), "sentence": seen[sentence]})
+def _texts(sheet: Sheet, sentence: str, used: list[str]) -> pd.DataFrame:
+    (shown,), context = sheet.read_after_context([Column(sheet.table[sentence])], sheet.context([sentence], used))
+    texts = pd.DataFrame({"context": context, "sentence": shown})
     ids = (texts.groupby(["context", "sentence"], sort=False).ngroup() + 1).astype(str)
     setting = "given" if texts["context"].ne("").any() else "none"
     return texts.assign(id=ids, setting=setting)[["id", "setting", "context", "sentence"]]

@@ -17,18 +17,22 @@ from inasmuch import aggregate, parsing, prose
 from inasmuch.corpora import downloads, explica
 from inasmuch.errors import InputError, some, warn
 from inasmuch.prose import Language
-from inasmuch.provenance import Record, delivered
+from inasmuch.provenance import Record, recorded
 from inasmuch.studies import load as load_study
 from inasmuch.studies.definition import SlotStudy
 from inasmuch.surprisal import Scorer
-from inasmuch.tables import Table, shown
+from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.columns import sample
+from inasmuch.tables.settings import Reading, refuse
+from inasmuch.tables.sheet import Sheet
+from inasmuch.tables.shown import Column
 
 SLOT, OTHER_HALF, NOTHING = "___", "(___)", "(nothing)"
 POSITIONS = ("initial", "between", "inside")
 _SLOTS = re.compile(r"(\(___\)|___)")
 _ENGLISH = Language()
+_OPTIONAL = ("id", "sense", "options", "original", "context", "position")
 _TIE = 1e-9  # nats
 _LINKED = re.compile(r"(?:\b(?:and|but|or|so|that|because|if|when)|[:(\[“—–-]|\s\")$", re.IGNORECASE)
 
@@ -45,24 +49,22 @@ def sense_name(study: SlotStudy, sense: str) -> str | None:
     return next((known for known in study.options if known.casefold() in wanted), None)
 
 
-def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Record = None) -> pd.DataFrame:
+def load(
+    study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Record = None, **reading: str
+) -> pd.DataFrame:
     """Read and check a table with `text`, and `sense` or its own `options` (separated by |).
 
     Optional: `id`, `original`, `context` (read by the model, not scored) and `position` (see `fill`). In the result
     `options` is a list, and `original` is an option's name or missing.
     """
-    optional = ["id", "sense", "options", "original", "context", "position"]
-    file = study.items_file(items)
-    if file is study.items and study.items.name == "explica" and not study.items.exists():
-        problems = Problems(explica.items(), downloads.source("explica"), english=False)
-    else:
-        problems = Problems.read(file, ["text"], optional=[*optional, "frame"], english=study.language.code == "en")
+    problems = _problems(study, study.items_file(items), reading)
     table = problems.table
     problems.ids()
-    for column in optional:
+    for column in _OPTIONAL:
         table[column] = table.get(column, "")
-    problems.prose("text", "context", optional=["context"], as_typed=problems.source.name == "explica")
-    shown.check_context(table["context"], table["text"], problems.source.name)
+    problems.lengths("text", "context")
+    for row, text in table["text"].items():
+        problems.articles(row, text)
     problems.unique(["text", "context", "sense", "options"], fatal=False)
     table["text"] = table["text"].str.replace(r"_{3,}", SLOT, regex=True)
     senses, lists = [], []
@@ -79,7 +81,27 @@ def load(study: SlotStudy, items: Table = "bundled", limit: int = 0, record: Rec
     table = problems.report().assign(
         sense=senses, options=lists, original=table["original"].map(lambda o: name(o) or None)
     )
-    return delivered(sample(table, limit, "sense").reset_index(drop=True), study.credited(problems.source), record)
+    return recorded(sample(table, limit, "sense").reset_index(drop=True), study.credited(problems.source), record)
+
+
+def _problems(study: SlotStudy, file: Table, given: dict[str, str]) -> Problems:
+    """The items, with their texts, contexts and options as people saw them."""
+    if file is study.items and study.items.name == "explica" and not study.items.exists():
+        refuse("ExpliCa", **given)
+        return Problems(explica.items(), downloads.source("explica"), english=False)
+    reading, language = Reading.of(**given), study.language
+    theirs, optional = reading.text or "text", [*_OPTIONAL, "frame"]
+    sheet = Sheet.open(file, [theirs], reading=reading, language=language.code, optional=optional)
+    context = sheet.context([theirs])
+    sheet.rename(theirs, "text")
+    table = sheet.table
+    words = table.reindex(columns=["options", "original"], fill_value="")
+    options = words["options"].str.split("|").explode()
+    columns = [Column(table["text"], own=r"\(_{3,}\)|_{3,}"), Column(options, False), Column(words["original"], False)]
+    (text, options, original), before = sheet.read_after_context(columns, context, language.separator)
+    listed = options.groupby(level=0, sort=False).agg("|".join)
+    table = table.assign(text=text, options=listed, original=original, context=before)
+    return Problems(table, sheet.source, language.code == "en")
 
 
 def _faults(study: SlotStudy, item: pd.Series, options: list[str]) -> Iterator[str]:

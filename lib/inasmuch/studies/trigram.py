@@ -13,13 +13,14 @@ from inasmuch.corpora import downloads
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, Source
 from inasmuch.tables import formats
+from inasmuch.tables.settings import Reading
 
 _TOKEN = re.compile(r"\w+?(?=n't\b)|'(?:s|d|m|ll|re|ve)\b|n't\b|\w+|\S")  # clitics apart, as GUM has them
 _MOST = 2_000_000  # tokens; NLTK keeps its counts in Python objects
 
 
 def surprisal(
-    words: pd.DataFrame, training: str | Path = "gdtb", language: str = "en", record: Record = None
+    words: pd.DataFrame, training: str | Path = "gdtb", language: str = "en", record: Record = None, encoding: str = ""
 ) -> pd.Series:
     """The surprisal in nats of each `word`, in a table that is in reading order within each `text`.
 
@@ -30,7 +31,7 @@ def surprisal(
     from nltk.lm import Vocabulary, WittenBellInterpolated
     from nltk.util import everygrams
 
-    tokens = _tokens(_training_text(training, language, record))
+    tokens = _tokens(_training_text(training, language, record, encoding))
     vocabulary = Vocabulary(tokens[:_MOST], unk_cutoff=2)
     if len(tokens) > _MOST or 1 not in vocabulary.counts.values():
         raise InputError(
@@ -58,7 +59,7 @@ def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(text.lower().replace("’", "'"))
 
 
-def _training_text(training: str | Path, language: str, record: Record) -> str:
+def _training_text(training: str | Path, language: str, record: Record, encoding: str) -> str:
     if training != "gdtb":
         data, name = formats.read_bytes(Path(training).expanduser()), Path(training).name
         source = Source(str(training), hashlib.sha256(data).hexdigest(), f"a trigram that learnt from your {name}")
@@ -70,4 +71,4 @@ def _training_text(training: str | Path, language: str, record: Record) -> str:
         raise InputError(f"gdtb is English. For {language!r}, give a text file for the trigram to learn from.")
     if record:
         record(source)
-    return formats.decode(data, training)
+    return formats.decode(data, training, "" if training == "gdtb" else Reading.of(encoding=encoding).encoding)

@@ -1,5 +1,6 @@
 """Name a table's columns, put ours beside the user's, and sample its rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,6 +13,11 @@ def names(columns: str | Sequence[str] | None) -> list[str]:
     """Column names from a list, or from a string with commas between them."""
     parts = columns.split(",") if isinstance(columns, str) else columns or ()
     return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
+
+
+def key(name: object) -> str:
+    """A column's name in the form in which it is compared: in lower case, with _ for a space or a hyphen."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().strip('"').strip().casefold())
 
 
 def set_aside(table: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
@@ -27,6 +33,20 @@ def set_aside(table: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
 def beside(given: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
     """The user's columns, then ours, row by row."""
     return set_aside(given, added.columns).assign(**{name: added[name].array for name in added})
+
+
+def as_read(table: pd.DataFrame, *texts: pd.Series) -> pd.DataFrame:
+    """The table with each of the `texts` in place of the column of its name.
+
+    If the reader changed any of a column's cells, the column as it was typed is kept too, as `input_NAME`.
+    """
+    for cells in texts:
+        typed = table[cells.name].fillna("").astype(str).str.strip()
+        if (typed.to_numpy() != cells.to_numpy()).any():
+            place = list(table.columns).index(cells.name)
+            table = set_aside(table, [str(cells.name)])
+            table.insert(place, cells.name, cells.array)
+    return table
 
 
 def sample(table: pd.DataFrame, limit: int, stratum: str | None = None, shared: int = 0) -> pd.DataFrame:

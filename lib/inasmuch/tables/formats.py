@@ -1,6 +1,5 @@
 """From the bytes of a file to numbered rows of text, whatever program saved it."""
 
-import codecs
 import csv
 import io
 import json
@@ -13,10 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from bs4 import UnicodeDammit
 
-from inasmuch.environment import setting
-from inasmuch.errors import InputError, warn
+from inasmuch.errors import InputError
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
@@ -70,23 +67,26 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def decode(data: bytes, source: object, encoding: str | None = None) -> str:
-    """Unicode, or else `encoding` (INASMUCH_ENCODING), or else Windows-1252 with a warning."""
-    if data in (b"", codecs.BOM_UTF8):
-        return ""
-    named = encoding or setting("encoding")
+def decode(data: bytes, source: object, encoding: str = "") -> str:
+    """The text of a file that is Unicode, or that has the `encoding` which the user named."""
     try:
-        other = codecs.lookup(named or "cp1252").name
-    except LookupError as error:
-        raise InputError(f"There is no encoding {named!r}. Give a name such as mac_roman, cp1251 or gbk.") from error
-    read = UnicodeDammit(data, user_encodings=[other] if b"\0" in data else ["utf-8", other])
-    text, remedy = read.unicode_markup or "", "--encoding (mac_roman, cp1250, gbk, utf-16-le, ...)"
-    expected = ("utf-8", other, read.detector.sniffed_encoding)
-    if read.original_encoding not in expected or read.contains_replacement_characters or "\0" in text:
-        raise InputError(f"{source}: not text in UTF-8 or {other}. Save it as CSV UTF-8 or .xlsx, or give {remedy}.")
-    if not named and read.original_encoding == other and (odd := re.search(r".{0,15}[^\0-\x7f].{0,15}", text)):
-        warn(f"{source} is not Unicode, so it was read as Windows-1252. If {odd[0]!r} looks wrong, give {remedy}.")
+        text = data.decode(encoding or json.detect_encoding(data))  # that tells UTF-8, -16 and -32 apart
+    except UnicodeDecodeError as error:
+        raise undecodable(source, encoding, data.count(b"\n", 0, error.start) + 1) from error
+    if "\0" in text:
+        raise undecodable(source, encoding, text.count("\n", 0, text.index("\0")) + 1)
     return text.lstrip("\ufeff")
+
+
+def undecodable(source: object, encoding: str, line: int = 0) -> InputError:
+    place = f"{source}, line {line}" if line else source
+    if str(source).lower().endswith(".toml"):
+        return InputError(f"{place}: this is not Unicode text. Save it as UTF-8.")
+    return InputError(
+        f"{place}: this is not text in {encoding or 'Unicode'}. In Excel, choose File > Save As > CSV UTF-8, or save it "
+        "as .xlsx. Or name its `encoding`: --encoding cp1252 for Excel on Windows in Western Europe or the Americas, "
+        "mac_roman for an older Mac, or another such as cp1251 or gbk."
+    )
 
 
 def guarded(cell: Any) -> Any:
@@ -101,8 +101,9 @@ def unguarded(cell: str) -> str:
 def to_csv(table: pd.DataFrame, float_format: str | None = None) -> bytes:
     """The one writer of CSV. `tables.read` takes its guards off again."""
     safe = table.rename(columns=guarded)
-    for place in (place for place, kind in enumerate(table.dtypes) if kind.kind not in "biuf"):
-        safe.isetitem(place, table.iloc[:, place].astype(object).map(guarded).to_numpy(object))
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "biuf":
+            safe.isetitem(place, table.iloc[:, place].astype(object).map(guarded).to_numpy(object))
     return str(safe.to_csv(index=False, float_format=float_format, lineterminator="\n")).encode()
 
 
@@ -130,10 +131,8 @@ def separators(text: str) -> tuple[str, str]:
     return text, ",\t;| " if re.match(r'"[^"\n]*" "', text) else ",\t;|"  # R's spaces
 
 
-def split(text: str, separator: str, header: int, source: object, quotes: str | None) -> Rows:
+def split(text: str, separator: str, header: int, source: object, quotes: str) -> Rows:
     """Parse delimited text. Many programs write tabs with no quoting at all, so quotation marks have two readings."""
-    if quotes not in (None, "csv", "literal"):
-        raise InputError(f"quotes is {quotes!r}. Use 'csv' or 'literal'.")
     head = text.split("\n", header)[header - 1]
     literal = numbered(line.removesuffix("\n").split(separator) for line in io.StringIO(text))
     padded = separator in ",;|" and 0 < head.count(separator) == head.count(separator + " ")  # "id, text"
@@ -143,7 +142,8 @@ def split(text: str, separator: str, header: int, source: object, quotes: str | 
         text = text.replace('\\"', '""')
     if re.match(rf'"[^\n]*\n"\d+"{re.escape(separator)}', text):  # R gives its row names no heading
         names, first = islice(csv.reader(io.StringIO(text), delimiter=separator), 2)
-        text = f'""{separator}{text}' if len(first) == len(names) + 1 else text
+        if len(first) == len(names) + 1:
+            text = f'""{separator}{text}'
     settled = bool(quotes) or '"' in head
     unquoted = separator in "\t\0" and not settled and '""' not in text
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=padded)
@@ -193,13 +193,15 @@ def ibex_rows(text: str, is_wanted: Callable[[list[str]], bool]) -> Rows:
         if re.match(IBEX, line):
             turns = cycle(kinds := [])
         elif named := re.fullmatch(r"#\s+(?:Col\. )?(\d+)[.:] (.*?)\.?\s*", line):
-            kinds += [[]] if named[1] == "1" or not kinds else []
+            if named[1] == "1" or not kinds:
+                kinds.append([])
             kinds[-1][int(named[1]) - 1 :] = [named[2]]
             turns = cycle(kinds)
         elif line.strip() and line[0] != "#":
             names = next(turns, [])
             records[number] = dict(zip(names, line.split(","), strict=False))
-    records = {number: record for number, record in records.items() if is_wanted(list(record))} or records
+    wanted = {number: record for number, record in records.items() if is_wanted(list(record))}
+    records = wanted or records
     header = list(dict.fromkeys(name for record in records.values() for name in record))
     return {0: header} | {number: [record.get(name, "") for name in header] for number, record in records.items()}
 
@@ -227,6 +229,10 @@ def json_rows(text: str, source: object) -> Rows:
 
 
 def _json_text(value: object) -> str:
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-    why = "holds a JSON list or object, not text. Give one string a row (in pandas, to_json(orient='records'))."
-    return doubtful(text, why) if isinstance(value, list | dict) else text
+    if value is None or isinstance(value, str):
+        return value or ""
+    text = json.dumps(value, ensure_ascii=False)
+    if isinstance(value, list | dict):
+        why = "holds a JSON list or object, not text. Give one string a row (in pandas, to_json(orient='records'))."
+        return doubtful(text, why)
+    return text

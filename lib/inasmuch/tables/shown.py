@@ -1,86 +1,137 @@
-"""From a cell as experiment software or a linguist writes it to the text that people saw."""
+"""From the cells of a user's table to the text that people saw. Every text that a model will read comes through here.
 
-import html
-import re
+`marks` has the rules, and docs/files.md lists them.
+"""
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
 import pandas as pd
 import regex
-from bs4 import BeautifulSoup
 
-from inasmuch.environment import setting
-from inasmuch.errors import InputError, warn
+from inasmuch.errors import InputError
+from inasmuch.tables import marks
 
-_LITERAL = "If all of it is text, set `markup` to literal (--markup literal)."
-_TAG = re.compile(r"(?i)</(?:p|div|span|b|i|u|em|strong|font|center|h\d)>|<(?:br|p|div)(?: [^<>]*|/)?>")
-_INNER_UNDERSCORE = r"(?<=[^\s_])_(?=[^\s_])"
-_STAR = regex.compile(r"^\s*[*?]{1,2} ?(?=\p{L}[^*]*$)")
-_DOUBTFUL_MARK = regex.compile(r"^\s*[#%] ?(?=\p{L})")
-_NOT_PROSE = {
-    "several fields": re.compile(r'\t|\||;[^\s]|^[^\s,]+,(?!\d{3}\b)[^\s"”’\']|^"[^"]*" ["\d]'),
-    "markup": re.compile(r"\*\w|\w\*|(?<!\w)_+\w|__|\[[^][]*\]|\{[^{}]*\}|</?\w+>| [/#@] |\w[@^]\w"),
-    "labels or numbering": re.compile(r"^\s*(?:\(?\d+[a-z]?[.):]\s|[#?*]|\d+ \d+ )"),
-}
+NATURAL = "natural"  # as `markup`, for text that the miner found: its marks are the writer's own
+_STAND_IN = "\ua7ff"  # a letter that holds the place of an address or a slot while the marks round it are read
+_PLAIN = regex.compile(r"[A-Za-z]{2,}(?:'[a-z]+)?(?:[,.]? [A-Za-z]+(?:(?<! n)'[a-z]+)?)*[,.!?]?")  # no rule applies
+_PLAIN_CODES = (*marks.MISSING, "nan", "null")
 
 
-def text(cells: pd.Series, source: object, optional: bool = False) -> pd.Series:
-    """A column without HTML, Ibex's escapes, Linger's underscores and judgment marks. `markup` can settle doubts.
+@dataclass(frozen=True)
+class Column:
+    """Cells that a model will read, named after their column and indexed by their rows.
 
-    In an `optional` column, such as a region or a context, R's NA is an empty cell.
+    `opens` says, for all the cells or for each, whether a sentence starts there. An `optional` cell may be empty.
+    `own` is a pattern for marks that have a meaning in this column, such as a slot.
     """
-    if (mode := setting("markup")) not in (None, "", "shown", "literal"):
-        raise InputError(f"markup is {mode!r}. Use shown or literal.")
-    if mode == "literal" or cells.empty:
-        return cells
-    typed = pd.Series(cells.unique(), dtype=object)
-    seen = typed.map(_unmarked).replace({"NA": ""} if optional else {})
-    underscored = seen.str.contains(_INNER_UNDERSCORE)
-    doubts = seen.map(_DOUBTFUL_MARK.search).notna()
-    if mode or underscored.mean() >= 0.2:
-        seen, doubts = seen.str.replace(_INNER_UNDERSCORE, " ", regex=True), doubts & (not mode)
-    elif not seen.str.contains(" ").any():
-        doubts |= underscored
-    if doubts.any():
-        raise InputError(
-            f"{_place(cells, typed[doubts].iloc[0], source)} has a mark that people may not have seen. If they did "
-            f"not, set `markup` to shown (--markup shown). {_LITERAL}"
+
+    cells: pd.Series
+    opens: bool | np.ndarray = True
+    optional: bool = False
+    own: str = ""
+
+
+@dataclass
+class _Outcome:
+    text: str
+    changes: list[str] = field(default_factory=list)
+    stops: dict[str, int] = field(default_factory=dict)  # the name of each kind of mark, and where it first stands
+
+
+def read(
+    columns: Sequence[Column], source: str, markup: str = "", language: str = "en"
+) -> tuple[list[pd.Series], Counter[str]]:
+    """The text of each of the `columns`, and how many cells had each kind of change.
+
+    If any cell has a mark that is not understood, one error lists all the kinds that the `source` has.
+    """
+    texts, changes, stops = [], Counter[str](), Counter[str]()
+    examples: dict[str, str] = {}
+    for column in columns:
+        openings = np.broadcast_to(column.opens, len(column.cells)).tolist()
+        cells = list(zip(column.cells.tolist(), openings, strict=True))
+        outcomes = {cell: _read(*cell, column, markup, language) for cell in dict.fromkeys(cells)}
+        for cell, count in Counter(cells).items():
+            outcome = outcomes[cell]
+            changes.update(dict.fromkeys(outcome.changes, count))
+            stops.update(dict.fromkeys(outcome.stops, count))
+            for kind in outcome.stops.keys() - examples.keys():
+                row = column.cells.index[cells.index(cell)]
+                examples[kind] = f"row {row}, `{column.cells.name}`: {_excerpt(outcome.text, outcome.stops[kind])!r}"
+        shown = [outcomes[cell].text for cell in cells]
+        texts.append(pd.Series(shown, column.cells.index, dtype=str, name=column.cells.name))
+    if stops:
+        raise InputError(_message(source, stops, examples, markup))
+    return texts, changes
+
+
+def _read(cell: str, opens: bool, column: Column, markup: str, language: str) -> _Outcome:
+    if markup == "literal" or (_PLAIN.fullmatch(cell) and cell not in _PLAIN_CODES):
+        return _Outcome(cell.strip())
+    if marks.is_garbled(cell):
+        return _Outcome(cell, stops={marks.GARBLED: len(regex.split(r"[^ -~]", cell)[0])})
+    if markup == NATURAL:
+        return _Outcome(*marks.undone(cell, language))
+    text, tags = marks.without_tags(cell)
+    text, added = marks.undone(text, language)
+
+    kept = regex.compile("|".join(filter(None, [column.own, marks.ADDRESS, _STAND_IN])))
+    held = iter(kept.findall(text))
+    text, known = marks.resolved(kept.sub(_STAND_IN, text), opens, column.optional)
+    outcome, rules = _Outcome(text, [*tags, *added, *known]), _rules(column.optional, language)
+    if markup == "shown":
+        _remove(outcome, rules, opens)
+    for mark in rules:
+        if found := mark.pattern.search(outcome.text):
+            outcome.stops.setdefault(mark.name, found.start())
+    outcome.text = regex.sub(_STAND_IN, lambda _: next(held), outcome.text)
+    return outcome
+
+
+def _rules(optional: bool, language: str) -> list[marks.Mark]:
+    rules = [marks.DOUBTFUL_EMPTY if optional else marks.NOT_TEXT, *marks.MARKS]
+    if language == "en":
+        rules.append(marks.ENGLISH_SPACING)
+    return rules
+
+
+def _remove(outcome: _Outcome, rules: list[marks.Mark], opens: bool) -> None:
+    """Take out the marks that can be taken out. If the cell has one that cannot, it stays as it is."""
+    for mark in rules:
+        if not mark.removable.search(outcome.text):
+            continue
+        if mark.remove is None:
+            return
+        removed = regex.sub(" +", " ", mark.remove(outcome.text)).strip()
+        if mark.name == "underscores":  # a gap before a full stop leaves a space behind
+            removed = regex.sub(r" (?=[,.?!](?!\S))", "", removed)
+        outcome.text = marks.resolved(removed, opens, optional=False)[0]
+        outcome.changes.append(mark.name)
+
+
+def _excerpt(text: str, place: int) -> str:
+    start = max(0, place - 30)
+    return ("…" if start else "") + text[start : start + 70]
+
+
+def _message(source: str, stops: Counter[str], examples: dict[str, str], markup: str) -> str:
+    removable = {mark.name for mark in (*marks.MARKS, marks.DOUBTFUL_EMPTY) if mark.remove}
+    lines = [f"{source}: some texts have marks that people may not have seen, and that a model would read."]
+    lines += [f"  {kind} in {count:,} of the cells, as in {examples[kind]}" for kind, count in stops.items()]
+    if marks.GARBLED in stops:
+        lines.append(
+            "Garbled characters come from a file that was opened in the wrong encoding. Go back to the original, and "
+            "give its `encoding` (--encoding) if it is not Unicode."
         )
-    seen = seen.map(lambda cell: _DOUBTFUL_MARK.sub("", cell))
-    if (changed := seen != typed).any():
-        place = _place(cells, typed[changed].iloc[0], source)
-        warn(f"{place} is read as {seen[changed].iloc[0][:60]!r} (texts changed: {changed.sum():,}). {_LITERAL}")
-    return cells.map(dict(zip(typed, seen, strict=True))).astype(cells.dtype)
-
-
-def _unmarked(cell: str) -> str:
-    if _TAG.search(cell):
-        blocks = re.sub(r"(?i)<(?=br|/?(?:p|div|h\d)\b)", " <", cell)
-        cell = " ".join(BeautifulSoup(blocks, "html.parser").get_text().split())
-    cell = re.sub(r"&(?:amp|quot|apos|nbsp|[lr][sd]quo|#\d+|#x[\da-fA-F]+);", lambda code: html.unescape(code[0]), cell)
-    return str(_STAR.sub("", cell.replace("%2C", ",").replace("%0A", " ").replace("%22", '"')))
-
-
-def _place(cells: pd.Series, cell: str, source: object) -> str:
-    return f"{source}, row {cells.index[cells == cell][0]}: `{cells.name}` ({cell[:60]!r})"
-
-
-def check_prose(texts: pd.Series, source: object) -> None:
-    """Stop where nearly every text has the same fields or markup, which would be scored as if they were prose."""
-    sample = texts.iloc[:200]
-    for kind, pattern in _NOT_PROSE.items() if len(sample) > 1 and not setting("markup") else ():
-        if (found := sample[sample.map(pattern.search).notna()]).size >= 0.8 * len(sample):
-            raise InputError(
-                f"{source}: the texts seem to hold {kind}, as in row {found.index[0]} ({found.iloc[0][:60]!r}). Remove "
-                f"the marks, or give each field a column under a header. {_LITERAL}"
-            )
-
-
-def check_context(contexts: pd.Series, texts: pd.Series, source: object) -> None:
-    """A column that is merely called `context` may hold the labels of a factor, which no model should read."""
-    given, sentences = contexts[contexts != ""], texts[contexts != ""].str.strip()
-    short = given.map(regex.compile(r"[\p{Latin}\d_+-]+(?: [\p{Latin}\d_+-]+)?").fullmatch).notna()
-    anew = sentences.str.match(r"[A-ZÀ-Þ]\S* ") | (given.str.islower() & sentences.str.count(" ").ge(2))
-    if len(given) and short.all() and anew.mean() > 0.5 and not setting("context"):
-        raise InputError(
-            f"{source}: `{contexts.name}` may be text or a label ({given.iloc[0]!r}). For the model to read it first, "
-            f"name it as `context` (--context {contexts.name}). If it is a label, rename the column."
+    lasting = [kind for kind in stops if kind not in removable]
+    if markup == "shown" or lasting:
+        lines.append(
+            f"These cannot be taken out for you: {', '.join(lasting or stops)}. Write the text as it was shown."
         )
+    if markup != "shown" and len(lasting) < len(stops):
+        lines.append(f"To take the {'other ' if lasting else ''}marks out, set `markup` to shown (--markup shown).")
+    lines.append("If people saw every character, set `markup` to literal (--markup literal).")
+    return "\n".join(lines)

@@ -3,18 +3,19 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
-from inasmuch import tables
-from inasmuch.environment import setting
 from inasmuch.errors import InputError, some
-from inasmuch.provenance import Record, Source, delivered
+from inasmuch.provenance import Record, Source, recorded
 from inasmuch.studies.mining import sentences, sources
 from inasmuch.tables import Table, columns
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
 
 __all__ = ["occurrences"]
 COLUMNS = ["id", "file", "folder", "row", "column", "start", "end", *sentences.COLUMNS]
@@ -22,27 +23,35 @@ Row = dict[str, Any]
 
 
 def occurrences(
-    paths: Table | Sequence[str | Path], marker: str, text: str = "", record: Record = None
+    paths: Table | Sequence[str | Path],
+    marker: str,
+    text: str = "",
+    record: Record = None,
+    encoding: str = "",
+    quotes: str = "",
 ) -> pd.DataFrame:
     """A row for each occurrence of an English `marker` in `paths`: files, folders or a DataFrame.
 
-    `text` names a table's column of texts, or several with commas between, and `record` is as in `tables.read`. The
-    rows are those of `inasmuch mine`, with the columns in `COLUMNS`.
+    `text` names a table's column of texts, or several with commas between. `record`, `encoding` and `quotes` are as in
+    `tables.read`. The rows are those of `inasmuch mine`, with the columns in `COLUMNS`.
 
     >>> occurrences(pd.DataFrame({"text": ["Take a coat. Otherwise, you will freeze."]}), "otherwise")["rhs"].tolist()
     ['you will freeze.']
     """
-    text = text or setting("text")
+    reading = Reading.of(text=text, encoding=encoding, quotes=quotes)
     if isinstance(paths, pd.DataFrame):
-        found, source = list(rows(paths, marker, text)), Source.of("the table", paths.to_csv(index=False), "your table")
+        found, source = (
+            list(rows(paths, marker, reading)),
+            Source.of("the table", paths.to_csv(index=False), "your table"),
+        )
     elif given := [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]:
-        found, credit = list(rows(given, marker, text)), some(path.absolute().name for path in given)
-        checksum = _checksum(sources.files(given, bool(text)).values())
+        found, credit = list(rows(given, marker, reading)), some(path.absolute().name for path in given)
+        checksum = _checksum(sources.files(given, bool(reading.text)).values())
         source = Source(" ".join(map(str, given)), checksum, f"your texts in {credit}")
     else:
         raise InputError("There is nothing to mine. Give a file or a folder.")
     table = pd.DataFrame(found).fillna("") if found else pd.DataFrame(columns=COLUMNS, dtype=str)
-    return delivered(table, source, record)
+    return recorded(table, replace(source, settings=reading.given), record)
 
 
 def _checksum(files: Iterable[Path]) -> str:
@@ -54,23 +63,25 @@ def _checksum(files: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-def rows(paths: pd.DataFrame | Sequence[Path], marker: str, text: str | None) -> Iterator[Row]:
+def rows(paths: pd.DataFrame | Sequence[Path], marker: str, reading: Reading) -> Iterator[Row]:
     """The cells of COLUMNS, then a table's other columns, for each match."""
-    search, names = sentences.pattern(marker), columns.names(text)
+    search, names = sentences.pattern(marker), columns.names(reading.text)
     files: Mapping[str, Any] = {"": paths} if isinstance(paths, pd.DataFrame) else sources.files(paths, bool(names))
-    for cells, (where, theirs) in sentences.readings(_places(files, search, names)):
+    for cells, (where, theirs) in sentences.readings(_places(files, search, names, reading)):
         yield where | dict(zip(sentences.COLUMNS, cells, strict=True)) | theirs
 
 
 def _places(
-    files: Mapping[str, Any], search: re.Pattern[str], names: Sequence[str]
+    files: Mapping[str, Any], search: re.Pattern[str], names: Sequence[str], reading: Reading
 ) -> Iterator[tuple[sentences.Place, tuple[Row, Row]]]:
     with tqdm(desc="Mining", unit=" characters", unit_scale=True, disable=None, delay=2, leave=False) as bar:
         for name, path in files.items():
             is_table = isinstance(path, pd.DataFrame) or sources.suffix(path) in sources.TABLES
-            texts: Iterable[tuple[Any, str, Iterable[str], Row]] = [("", "", sources.blocks(path), {})]
+            texts: Iterable[tuple[Any, str, Iterable[str], Row]] = [
+                ("", "", sources.blocks(path, reading.encoding), {})
+            ]
             if is_table or (names and len(files) == 1):
-                texts = _cells(path, names or ["text"], search)
+                texts = _cells(path, names or ["text"], search, reading)
             folder = name.rpartition("/")[0].partition("/")[0]
             for row, column, blocks, theirs in texts:
                 for offset, found in sources.matches(_counted(blocks, bar), search):
@@ -86,9 +97,11 @@ def _counted(blocks: Iterable[str], bar: Any) -> Iterator[str]:
         bar.update(len(block))
 
 
-def _cells(path: Table, names: Sequence[str], search: re.Pattern[str]) -> Iterator[tuple[Any, str, Any, Row]]:
+def _cells(
+    path: Table, names: Sequence[str], search: re.Pattern[str], reading: Reading
+) -> Iterator[tuple[Any, str, Any, Row]]:
     """The cells that hold the marker, each with its row's number, its column and the row's other cells."""
-    table = tables.read(path, *([name] for name in names))
+    table = Sheet.open(path, *([name] for name in names), reading=reading).table
     searched = [name for name in names if name in table]
     holding = table[[any(map(search.search, texts)) for texts in table[searched].to_numpy()]]
     others = holding.drop(columns=searched)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from inasmuch.environment import setting
 from inasmuch.errors import InputError, some, warn
 from inasmuch.tables import formats
 
@@ -63,22 +62,33 @@ def files(paths: Sequence[Path], tables: bool) -> dict[str, Path]:
     return {path.relative_to(root).as_posix(): path for path in chosen}
 
 
-def blocks(path: Path) -> Iterator[str]:
-    """A file's text, line ends unchanged. Past BLOCK bytes, it must be UTF-8 or INASMUCH_ENCODING."""
+def blocks(path: Path, encoding: str) -> Iterator[str]:
+    """A file's text, line ends unchanged. Past BLOCK bytes, it must be UTF-8 or have its `encoding` given."""
     if not path.is_file() or path.stat().st_size <= BLOCK:
-        yield formats.decode(formats.read_bytes(path), path)
+        text = formats.decode(formats.read_bytes(path), path, encoding)
+        _check_is_prose(path, text)
+        yield text
         return
-    encoding = setting("encoding") or "utf-8"
     try:
-        with path.open(encoding=encoding, newline="") as file:
+        with path.open(encoding=encoding or "utf-8", newline="") as file:
             block = file.read(BLOCK // 8).removeprefix("\ufeff")
+            _check_is_prose(path, block)
             while block:
                 if "\0" in block:
                     raise UnicodeError
                 yield block
                 block = file.read(BLOCK // 8)
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path}: not text in {encoding}. Give --encoding (cp1252, utf-16, gbk, ...).") from error
+    except UnicodeError as error:
+        raise formats.undecodable(path, encoding or "UTF-8") from error
+
+
+def _check_is_prose(path: Path, opening: str) -> None:
+    """A file with an unknown ending may be a table, whose other columns are no part of any sentence."""
+    if suffix(path) not in TEXTS and re.match(r"[^\n\t]+\t", opening):
+        raise InputError(
+            f"{path}: this may be a table. If so, name its column of texts with --text. If it is running text, give it "
+            f"one of the endings {', '.join(TEXTS)}."
+        )
 
 
 def matches(text: Iterable[str], pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:

@@ -1,0 +1,82 @@
+"""Keep a notebook from saving old numbers under a new run's caption.
+
+Cells can be run in any order, so a variable may hold numbers from before `model` or the items were changed. There is
+one rule. When the set-up cell runs again, it moves all the data that were made since it last ran to `earlier`. A cell
+that needs them then fails, until the cells that make them have run again.
+"""
+
+import inspect
+from types import SimpleNamespace
+from typing import Any
+
+from inasmuch.errors import InputError
+from inasmuch.results import parameters
+
+AGAIN = "Run the notebook from the top (Run → Run All Cells). Scores so far are cached."
+EARLIER = "earlier"
+_WATCH = "_inasmuch_watch"  # the notebook's own variable for the watch of its latest run
+_IPYTHONS = ("In", "Out", "exit", "quit", "get_ipython", "open")
+
+
+class Watch:
+    """Follows the variables in a notebook's `namespace`, from its set-up cell on.
+
+    A run that is opened by `Results.for_notebook` `is_set_up`. Any other is so only if its own cell is run again, since
+    a program may open several runs on one table.
+    """
+
+    def __init__(self, namespace: dict[str, Any], is_set_up: bool) -> None:
+        self._namespace = namespace
+        history = namespace.get("_ih", [""])
+        self._cell, self._count = history[-1], len(history)
+        values = {name: namespace.get(name) for name in parameters.defaults(namespace) or ()}
+        self._parameters = {name: repr(value) for name, value in values.items() if parameters.is_plain(value)}
+        self.moved: list[str] = []
+        last: Watch | None = namespace.get(_WATCH)
+        if last and last._count < self._count and (is_set_up or last._cell == self._cell):
+            self._set_aside(last)
+        self._above = self._data()  # what the cells above the set-up cell made
+        if "_ih" in namespace:
+            namespace[_WATCH] = self
+
+    def check(self) -> None:
+        """Refuse to go on if a parameter has changed, or if the set-up cell has opened another run since."""
+        for name, before in self._parameters.items():
+            now = self._namespace.get(name)
+            if parameters.is_plain(now) and repr(now) != before:
+                raise InputError(
+                    f"The parameter `{name}` has changed since the set-up cell was run. If a cell of yours uses that "
+                    f"name for something else, rename it there. {AGAIN}"
+                )
+        self._above = {name: self._namespace.get(name) for name in self._above}
+
+    def _data(self) -> dict[str, Any]:
+        """Every variable but the parameters, the modules, the functions and IPython's own."""
+        kept = {*self._parameters, *_IPYTHONS, EARLIER}
+        return {
+            name: value
+            for name, value in self._namespace.items()
+            if not (name.startswith("_") or name in kept or _is_code(value))
+        }
+
+    def _set_aside(self, last: "Watch") -> None:
+        """A variable from above the set-up cell stays if it has been made afresh. If not, the last run may have
+        changed it, as by adding a column of scores."""
+        stale = {}
+        for name, value in self._data().items():
+            is_input = name in last._above and (value is not last._above[name] or not _holds_numbers(value))
+            if not is_input:
+                stale[name] = self._namespace.pop(name)
+        self.moved = [name for name in stale if name != "results"]
+        if self.moved:  # a model is not kept, or two would be in memory
+            kept = {name: value for name, value in stale.items() if not hasattr(value, "provenance")}
+            self._namespace[EARLIER] = SimpleNamespace(**kept)
+
+
+def _is_code(value: object) -> bool:
+    return inspect.ismodule(value) or inspect.isroutine(value) or inspect.isclass(value)
+
+
+def _holds_numbers(value: object) -> bool:
+    """Whether this is a table, an array, a list or a dictionary, to which a cell can add."""
+    return hasattr(value, "__setitem__")
