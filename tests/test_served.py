@@ -2,6 +2,7 @@
 
 import json
 import threading
+from http.server import BaseHTTPRequestHandler
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from conftest import SMALL
 from pytest import approx
 
 from inasmuch import Scorer
+from inasmuch._scoring.served import client
 from inasmuch.errors import InasmuchWarning, InputError, ModelError
 from inasmuch.papers import prompting
 
@@ -134,3 +136,23 @@ def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):
     assert total() == pytest.approx(2 * first)
     factor[0], calls = 1, len(server.calls)
     assert (total(), len(server.calls)) == (first, calls + 1)
+
+
+def test_nothing_meant_for_openai_goes_to_another_server(server, serve, tmp_path, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "WEBHOOK_SECRET"):
+        monkeypatch.setenv(f"OPENAI_{name}", "for-openai")
+    custom = ["X-Team: for-openai", "authorization: Bearer for-openai", "User-Agent: for-openai"]
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "\n".join(custom))
+    monkeypatch.setenv("INASMUCH_API_KEY", "ours")
+    received, respond = [], BaseHTTPRequestHandler.send_response
+
+    def watched(handler, status):
+        received.append(handler.headers)
+        respond(handler, status)
+
+    monkeypatch.setattr(BaseHTTPRequestHandler, "send_response", watched)
+    Scorer(SMALL, endpoint=server(), cache=tmp_path).tokens("", "It is")
+    prompting.Endpoint(serve(lambda path, body: chat("1")), "m", cache=tmp_path).ask(TRIALS)
+    assert [headers.get_all("Authorization") for headers in received] == [["Bearer ours"]] * 3
+    assert not any("openai-" in str(headers).lower() or "for-openai" in str(headers) for headers in received)
+    assert client("https://api.openai.com/v1", 0, 1).default_headers["X-Team"] == "for-openai"  # no request is made

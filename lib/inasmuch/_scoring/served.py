@@ -39,8 +39,16 @@ def client(url: str, retries: int, timeout: float) -> Any:
     if urlsplit(url).scheme not in ("http", "https"):
         raise InputError(f"The endpoint {url!r} is not a URL. Give one such as http://localhost:8000/v1.")
     refuse_login(url)
-    account: dict[str, Any] = {} if _is_openai(url) else {"organization": "", "project": ""}
-    return openai.OpenAI(base_url=url, api_key=_key(url) or "none", max_retries=retries, timeout=timeout, **account)
+
+    class OtherServer(openai.OpenAI):
+        @property
+        def default_headers(self) -> dict[str, str]:
+            """Only these are sent. The client would add those of OPENAI_CUSTOM_HEADERS, OPENAI_ORG_ID and the like."""
+            content = {"Accept": "application/json", "Content-Type": "application/json"}
+            return {**content, "User-Agent": self.user_agent, **self.auth_headers}
+
+    kind = openai.OpenAI if _is_openai(url) else OtherServer
+    return kind(base_url=url, api_key=_key(url) or "none", max_retries=retries, timeout=timeout)
 
 
 def _is_openai(url: str) -> bool:
