@@ -1,6 +1,8 @@
 """A checkpoint is scored with its own tokens and all its weights, in as little memory as is exact."""
 
+import gc
 import json
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from inasmuch import Scorer
 from inasmuch._run import gathering, plan
 from inasmuch._scoring import checkpoint, loading, passes
 from inasmuch.errors import ModelError
+from inasmuch.surprisal import scorers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*worse than a uniform guess")
 
@@ -66,6 +69,22 @@ def test_sixteen_bit_weights_give_the_scores_of_float32(tmp_path, monkeypatch, k
     assert {weight.dtype for weight in engine.model.parameters() if weight.dim() == 2} == {getattr(torch, dtype)}
     assert engine.fallback is None and not passes.agree(engine.model, np.zeros(3), np.full(3, 0.01))
     assert narrow.provenance["dtype"] == "float32"
+
+
+@pytest.mark.parametrize("narrow_from", [0, loading.NARROW_FROM])
+def test_a_model_is_freed_when_the_next_is_taken(tmp_path, monkeypatch, narrow_from):
+    monkeypatch.setattr(loading, "NARROW_FROM", narrow_from)
+    model = tiny("llama", **GROUPED | {"vocab_size": 50257}).to(torch.bfloat16)
+    folders, weights = [saved(tmp_path / name, model) for name in "ab"], []
+    gc.disable()
+    try:
+        for _, scorer in scorers(folders, cache=False):
+            assert all(weight() is None for weight in weights)
+            scorer.tokens("", "The old man left.")
+            assert hasattr(scorer._backend.engine.model, "_widened") == (narrow_from == 0)
+            weights += map(weakref.ref, scorer._backend.engine.model.parameters())
+    finally:
+        gc.enable()
 
 
 def test_float32_weights_are_never_narrowed_whatever_the_configuration_says(tmp_path, monkeypatch):

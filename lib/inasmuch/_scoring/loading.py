@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shutil
+import weakref
 from functools import partial
 from typing import Any
 
@@ -79,7 +80,8 @@ def _widen(model: Any) -> None:
     model.register_buffer("_widened", torch.empty(largest), persistent=False)
     for module in model.modules():
         if type(module) is torch.nn.Linear:
-            module.forward = partial(_in_float32, model, module)
+            # Weak references make no cycle, so the weights are freed as soon as the model is dropped.
+            module.forward = partial(_in_float32, weakref.proxy(model), weakref.proxy(module))
 
 
 def _in_float32(model: Any, layer: torch.nn.Linear, states: torch.Tensor) -> torch.Tensor:
