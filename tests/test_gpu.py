@@ -14,7 +14,7 @@ from inasmuch._scoring import loading
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-    pytest.mark.filterwarnings("ignore:.*(worse than a uniform guess|plain batches)"),
+    pytest.mark.filterwarnings("ignore:.*plain batches"),
 ]
 STORY = " ".join(f"On day {n} the ferry left the harbour with {n * 7} crates of fish." for n in range(21))
 TEXTS = [f"{STORY} So it sank.", f"{STORY} But then it sank.", "So it sank."]

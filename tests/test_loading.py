@@ -19,8 +19,6 @@ from inasmuch._scoring import checkpoint, loading, passes
 from inasmuch.errors import ModelError
 from inasmuch.surprisal import scorers
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*worse than a uniform guess")
-
 
 def saved(folder, model, **settings):
     model.save_pretrained(folder)

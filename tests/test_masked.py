@@ -47,7 +47,6 @@ def test_a_real_model(bert, pll):
     assert (scorer.provenance["pll"], scorer.provenance["bos"]) == (pll, "[CLS]")
 
 
-@pytest.mark.filterwarnings("ignore:.*uniform guess")
 @pytest.mark.parametrize(
     ("kind", "name"), [("roberta", "FacebookAI/roberta-base"), ("xlm-roberta", "FacebookAI/xlm-roberta-base")]
 )

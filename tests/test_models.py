@@ -17,9 +17,9 @@ from pytest import approx
 from inasmuch import MaskScorer, Scorer, unigram
 from inasmuch._scoring import causal
 from inasmuch._scoring.profile import Profile
-from inasmuch.errors import InasmuchWarning, InputError, ModelError
+from inasmuch.errors import InputError, ModelError
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(uniform guess|plain batches)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*plain batches")
 SMALLEST = {"vocab_size": 50257, "n_embd": 16, "n_layer": 2, "n_head": 2, "initializer_range": 0.3}
 
 
@@ -161,6 +161,9 @@ def test_offloaded_and_quantized_objects_are_scored_as_they_are(folder, scorer, 
         own = Scorer(model)
         assert (door(own), own.provenance["dtype"]) == (approx(plainly(model), abs=0.1), "bfloat16")
         assert "offloaded" in own.provenance["device"]
+        for name, value in (("dtype", "float32"), ("device", "cpu")):
+            with pytest.raises(InputError, match=f"`{name}` cannot be used: .* is scored as it is"):
+                Scorer(model, **{name: value})
         shutil.rmtree(tmp_path / "disk", ignore_errors=True)
     model = torch.ao.quantization.quantize_dynamic(tiny("gpt2", **SMALLEST), {torch.nn.Linear})
     own = Scorer(model, tokenizer=scorer.tokenizer)
@@ -168,14 +171,14 @@ def test_offloaded_and_quantized_objects_are_scored_as_they_are(folder, scorer, 
     assert (together, own.provenance["dtype"]) == (approx(plainly(model), abs=1e-3), "float32, quantized")
 
 
-def test_a_scrambled_output_layer_is_pointed_out(scorer):
+def test_a_scrambled_output_layer_is_refused(scorer):
     model = copy.copy(scorer._backend.engine.model)
+    torch.manual_seed(0)
     model._modules = model._modules | {"lm_head": torch.nn.Linear(768, 50257, bias=False)}
-    with pytest.warns(InasmuchWarning, match="worse than a uniform guess"):
+    with pytest.raises(ModelError, match="the weights are damaged"):
         Scorer(model).tokens("Nora locked the", "door.")
 
 
-@pytest.mark.filterwarnings("error:.*uniform guess")
 def test_a_surprising_word_is_not_blamed_on_the_model(scorer):
     assert scorer.tokens("Nora locked the", "whereas")["surprisal"][0] > 11
 

@@ -59,7 +59,7 @@ def test_wrong_offsets_do_not_matter_and_scores_are_cached(server, scorer, tmp_p
         pd.testing.assert_frame_equal(
             served.tokens(*sides, separator=""), scorer.tokens(*sides, separator=""), atol=1e-3
         )
-    assert len(server.calls) == 1 + 3 + 2
+    assert len(server.calls) == 1 + 2 + 1 + 3  # the weights' text, two retries, plain English and the items
     assert (served.provenance["endpoint"], served.provenance["tokenizer"]) == ("127.0.0.1", SMALL)
 
 
@@ -130,7 +130,7 @@ def test_other_weights_under_the_same_name_are_noticed(server, tmp_path):
     url = server(values(lambda all_: [None, *(value * factor[0] for value in all_[1:])]))
 
     def total():
-        return Scorer(SMALL, endpoint=url, revision="my label", cache=tmp_path).tokens("", "It is")["surprisal"].sum()
+        return Scorer(SMALL, endpoint=url, cache=tmp_path).tokens("", "It is")["surprisal"].sum()
 
     first, factor[0] = total(), 2
     assert total() == pytest.approx(2 * first)
@@ -156,3 +156,12 @@ def test_nothing_meant_for_openai_goes_to_another_server(server, serve, tmp_path
     assert [headers.get_all("Authorization") for headers in received] == [["Bearer ours"]] * 3
     assert not any("openai-" in str(headers).lower() or "for-openai" in str(headers) for headers in received)
     assert client("https://api.openai.com/v1", 0, 1).default_headers["X-Team"] == "for-openai"  # no request is made
+
+
+def test_another_models_tokenizer_is_refused(server, tmp_path):
+    url, other = server(), "FacebookAI/roberta-base"
+    with pytest.raises(InputError, match=f"not that of {SMALL}"):
+        Scorer(SMALL, endpoint=url, tokenizer=other)
+    for _ in range(2):  # the second time from the cache
+        with pytest.raises(ModelError, match="the tokenizer is another model's"):
+            Scorer("their-name", endpoint=url, tokenizer=other, cache=tmp_path).tokens("Nora locked the", "door.")

@@ -10,21 +10,22 @@ import pandas as pd
 
 from inasmuch import prose
 from inasmuch._scoring import texts
-from inasmuch._scoring.backend import Ask, Text
-from inasmuch._scoring.cache import Cache, Stored, resolve
-from inasmuch._scoring.checkpoint import Checkpoint
+from inasmuch._scoring.backend import CONTEXT, Ask, Text
+from inasmuch._scoring.cache import resolve
 from inasmuch._scoring.infilling import Infilling
+from inasmuch._scoring.opening import find_checkpoint, open_cache
 from inasmuch._scoring.profile import Profile
+from inasmuch._scoring.settings import Settings
 from inasmuch._scoring.texts import Texts
-from inasmuch.environment import setting
-from inasmuch.errors import InputError, some, warn
+from inasmuch._scoring.usage import Usage
+from inasmuch.errors import InputError, some
 
 
 class MaskScorer:
     """A T5-style model in float32. The sentinels and the source's end token are added for you.
 
-    `model` is a Hugging Face name or a folder. `revision`, `device`, `cache`, `progress` and `stored` are as for
-    `Scorer`.
+    `model` is a Hugging Face name or a folder. `revision`, `device`, `cache`, `progress`, `stored`, `hints` and
+    the attribute `usage` are as for `Scorer`.
 
     >>> MaskScorer("google-t5/t5-small").tokens("Nora locked the", "door", "and left.")["surprisal"].round(2).tolist()
     [1.06]
@@ -39,10 +40,15 @@ class MaskScorer:
         cache: bool | str | Path = True,
         progress: bool = True,
         stored: bool = False,
+        hints: bool = True,
     ) -> None:
-        self._cache = Stored(cache, model) if stored else Cache(cache)
-        found = Checkpoint.find(model, revision or self._cache.revision, "float32", setting("device", device or None))
-        self.name, self._progress = found.label, progress
+        settings = Settings.of(revision, device=device)
+        self._cache = open_cache(model, cache, stored, settings)
+        found = find_checkpoint(model, self._cache, settings)
+        self.name = found.label
+        self.usage = Usage()
+        self._progress = progress
+        self._hints = hints
         self._profile = Profile.kept(
             self._cache.folder,
             [found.version, found.version],
@@ -74,15 +80,21 @@ class MaskScorer:
         ['door', 'cloud']
         """
         ask, profile = Ask.of(measures, temperature), self._profile
+        if ask.context:
+            raise InputError(f"{self.name} reads both sides of the filler, so it has no {CONTEXT}. Leave it out.")
         labels, sides = texts.aligned(names, before=before, filler=fillers, after=after)
         if empty := [label for label, filler in zip(labels, sides[1], strict=True) if not filler.strip()]:
             raise InputError(f"{some(empty)}: the filler is empty. Fill it in or remove the item.")
+        if self._hints:
+            whole = ["".join(prose.spaced(parts)).strip() for parts in zip(*sides, strict=True)]
+            texts.hint_at_unusual([texts.Joined(label, text, 0, 0) for label, text in zip(labels, whole, strict=True)])
 
         @remembered
         def coded(text: str, touching: bool) -> tuple[list[int], np.ndarray]:
             return profile.attached(text) if touching else next(profile.tokenize([text]))[:2]
 
-        items, spans, jobs, odd = [], [], [], []
+        items, spans, jobs = [], [], []
+        unknown = texts.UnknownTokens(profile)
         for label, a, filler, b in zip(labels, *sides, strict=True):
             left, right = coded(a, False)[0], coded(b, _touching(filler, b))[0]
             middle, places = coded(filler, _touching(a, filler))
@@ -92,16 +104,16 @@ class MaskScorer:
                 raise InputError(f"{label}: {len(left + right)} tokens, but {self.name} takes {room}. Shorten it.")
             text = Text([*left, *middle, *right], len(left), len(left + middle))
             profile.check(label, text.ids)
-            if profile.unknown in text.ids:
-                odd.append(label)
+            unknown.note(label, scored=middle, context=left + right)
             items.append(texts.Joined(label, filler, 0, 0))
             spans.append(places)
             jobs += self._backend.jobs(text)
-        if odd:
-            warn(f"{some(dict.fromkeys(odd))}: {self.name} reads characters outside its vocabulary as <unk>.")
+        unknown.report()
         found = resolve(self._cache, self._backend, ask, jobs, self.name if self._progress else None)
         table = texts.token_table(items, spans, [found[job] for job in jobs], ask.record, 1.0)
-        return texts.labelled(table, fillers, before, after)
+        table = texts.labelled(table, fillers, before, after)
+        self.usage.calls += 1
+        return table
 
 
 def _touching(left: str, right: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,13 +19,15 @@ from inasmuch import words as _words
 from inasmuch._scoring import causal, predicting, texts
 from inasmuch._scoring.backend import Ask, Text, scale
 from inasmuch._scoring.cache import resolve
+from inasmuch._scoring.matching import ReadingTest
 from inasmuch._scoring.opening import open_model
+from inasmuch._scoring.settings import Settings, with_default
 from inasmuch._scoring.texts import Texts
-from inasmuch.environment import listed, setting, short_names
-from inasmuch.errors import InputError, warn
+from inasmuch._scoring.usage import Usage
+from inasmuch.environment import listed, short_names
+from inasmuch.errors import InputError
 
 __all__ = ["scorers"]
-_PLAIN_ENGLISH = "It was a good day, and they went back to the house."
 
 
 class Scorer:
@@ -43,8 +45,11 @@ class Scorer:
     the model over several. `scheduler` is the address of a Dask scheduler. With `stored`, nothing is computed: the
     scores are those that ship with the library, for the passages of the study of *otherwise*.
 
-    `device`, `dtype`, `device_map`, `scheduler`, `pll`, `prefix_space`, `endpoint` and `tokenizer` default to the
-    notebook's parameters of those names, and then to the variables INASMUCH_DEVICE and so on.
+    A text is scored exactly as given. With `hints`, one warning points out curly quotes, doubled spaces and the like.
+
+    If `device`, `dtype`, `device_map`, `scheduler`, `pll`, `prefix_space`, `endpoint` or `tokenizer` is None or an
+    empty string, it is taken from INASMUCH_DEVICE and so on; if it is False, that variable is ignored. A setting that
+    the model cannot use is an error. `usage.calls` counts the scoring calls that have finished.
 
     >>> scorer = Scorer("distilbert/distilgpt2")
     >>> scorer.words("Nora locked the", "door.")[["word", "surprisal"]].round(2).values.tolist()
@@ -62,24 +67,35 @@ class Scorer:
         cache: bool | str | Path = True,
         device_map: Any = None,
         tokenizer: Any = None,
-        scheduler: str | None = None,
+        scheduler: str | Literal[False] | None = None,
         progress: bool = True,
-        pll: str | None = None,
+        pll: str | Literal[False] | None = None,
         prefix_space: bool | None = None,
-        endpoint: str | None = None,
+        endpoint: str | Literal[False] | None = None,
         stored: bool = False,
+        hints: bool = True,
     ) -> None:
-        if not isinstance(bos, bool | str):
-            raise InputError(f"bos is {bos!r}. Use True, False or a token.")
-        spaced = str(setting("prefix_space", prefix_space) or False).lower()
-        if spaced not in ("true", "1", "false", "0"):
-            raise InputError(f"prefix_space is {spaced!r}. Use True or False.")
-        hardware = {"device": device, "dtype": dtype, "device_map": device_map, "scheduler": scheduler}
-        settings = {name: setting(name, value or None) for name, value in hardware.items()}
-        settings |= {"tokenizer": setting("tokenizer", tokenizer), "endpoint": setting("endpoint", endpoint)}
-        self._model = open_model(model, revision, bos, pll, cache, stored=stored, **settings)
-        self.name, self._backend, self._profile = self._model.name, self._model.backend, self._model.profile
-        self._prefix_space, self._progress, self._trusted = spaced in ("true", "1"), progress, False
+        settings = Settings.of(
+            revision,
+            device=device,
+            dtype=dtype,
+            device_map=device_map,
+            scheduler=scheduler,
+            pll=pll,
+            endpoint=endpoint,
+            tokenizer=tokenizer,
+            prefix_space=prefix_space,
+        )
+        self._model = open_model(model, bos, cache, stored, settings)
+        self.name = self._model.name
+        self.usage = Usage()
+        self._backend = self._model.backend
+        self._profile = self._model.profile
+        self._reading_test = ReadingTest(self.name, self._profile, self._backend, self._model.own_tokenizer)
+        self._bos = bos
+        self._prefix_space = settings.prefix_space
+        self._progress = progress
+        self._hints = hints
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -119,9 +135,9 @@ class Scorer:
         >>> Scorer("distilbert/distilgpt2").tokens("Nora locked the", "door", measures=["rank"])["rank"].tolist()
         [1.0]
         """
-        items = texts.join(contexts, continuations, separator, names, self._adds_space)
+        items = self._join(contexts, continuations, separator, names)
         table = self._tokens(items, Ask.of(measures, temperature), windows, unit, end)
-        return texts.labelled(table, continuations, contexts)
+        return self._finished(table, continuations, contexts)
 
     def words(
         self,
@@ -155,7 +171,7 @@ class Scorer:
             ask = replace(ask, measures=(*ask.measures, "boundary"))
             self._backend.key(ask)  # a model that cannot give it says so before its tokenizer is blamed
             ask = replace(ask, boundary_ids=self._profile.boundary_ids)
-        items = texts.join(contexts, continuations, separator, names, self._adds_space)
+        items = self._join(contexts, continuations, separator, names)
         own = [item.text[item.origin :] for item in items]
         spans = _words.locate(own, [item.name for item in items], segmentation, parser)
         in_context = [span + item.origin for item, span in zip(items, spans, strict=True)]
@@ -165,7 +181,7 @@ class Scorer:
         table = table if labels is None else table.join(labels)
         if windows:
             table["windows"] = table["item"].map(tokens.groupby("item")["windows"].first())
-        return texts.labelled(table, continuations, contexts)
+        return self._finished(table, continuations, contexts)
 
     def predict(
         self,
@@ -196,6 +212,8 @@ class Scorer:
             profile.check(label, gap.ids)
             if not self._backend.jobs(gap):
                 raise InputError(f"{label}: with bos=False, nothing predicts the first token. Give a context.")
+        self._backend.key(replace(ask, measures=predicting.TOP))  # a server refuses before it is asked anything
+        self._reading_test.before(given, self._resolve)
         found: dict[int, predicting.Predictions] = {}
         spaced = [bool(text.rstrip(" ")[-1:].strip()) or (self._prefix_space and not text) for text in given]
         for kind in set(spaced):
@@ -205,7 +223,7 @@ class Scorer:
             found |= zip(numbers, best, strict=True)
         rows = [(item, rank, *pair) for item in sorted(found) for rank, pair in enumerate(found[item], 1)]
         table = pd.DataFrame(rows, columns=["item", "rank", "word" if words else "token", "probability"])
-        return texts.labelled(table, contexts)
+        return self._finished(table, contexts)
 
     def replies(self, prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
         """The surprisal of each of the `replies` (columns) as a chat model's opening answer to the `prompts` (rows).
@@ -213,14 +231,32 @@ class Scorer:
         >>> Scorer("HuggingFaceTB/SmolLM2-135M-Instruct").replies(["Is ice cold?"], ["Yes", "No"]).shape
         (1, 2)
         """
+        if self._bos is not True or self._prefix_space:
+            raise InputError("A chat model's template decides how a prompt opens. Leave out `bos` and `prefix_space`.")
         requests = causal.chat_requests(self.name, self.tokenizer, self._profile, prompts, replies)
+        self._reading_test.before(list(prompts), self._resolve)
         found = self._resolve(requests, Ask())
         totals = [found[request]["surprisal"].sum() for request in requests]
+        self.usage.calls += 1
         return np.array(totals, float).reshape(len(prompts), len(replies))
 
     @property
     def _adds_space(self) -> bool:
         return self._prefix_space and not self._profile.adds_space
+
+    def _join(
+        self, contexts: Texts | None, continuations: Texts, separator: str | None, names: Iterable[object] | None
+    ) -> list[texts.Joined]:
+        items = texts.join(contexts, continuations, separator, names, self._adds_space)
+        if self._hints:
+            texts.hint_at_unusual(items)
+        return items
+
+    def _finished(self, table: pd.DataFrame, *inputs: object) -> pd.DataFrame:
+        """Label the result's items as the user's inputs are labelled, and count the call."""
+        table = texts.labelled(table, *inputs)
+        self.usage.calls += 1
+        return table
 
     def _resolve(self, jobs: Iterable[Hashable], ask: Ask) -> dict[Any, np.ndarray]:
         return resolve(self._model.cache, self._backend, ask, jobs, self.name if self._progress else None)
@@ -233,6 +269,9 @@ class Scorer:
     def _tokens(self, items: list[texts.Joined], ask: Ask, windows: bool, unit: str, end: bool = False) -> pd.DataFrame:
         factor, then = scale(unit), ask.boundary_ids[-1:].tolist()  # any token: only the boundary before it is used
         encoded = texts.encode(self._profile, self._backend, items, [self._end()] if end else then, windows, end)
+        self._backend.key(ask)  # a measure that the model cannot give is refused before anything is computed
+        whole_texts = [item.text for item in items]
+        self._reading_test.before(whole_texts, self._resolve)
         found = self._resolve((job for item in encoded for job in item.jobs), ask)
         values = [texts.gathered(item, found, ask.record, len(then)) for item in encoded]
         spans = [item.spans for item in encoded]
@@ -249,8 +288,8 @@ class Scorer:
             table["context_tokens"] = np.concatenate([np.empty(0, int), *counts])
         if windows:
             table["windows"] = np.array([len(item.jobs) for item in encoded], int)[table["item"]]
-        if ask.temperature == 1 and table["surprisal"].mean() / factor > math.log(self._profile.size):
-            self._doubt_the_model()
+        if ask.temperature == 1:
+            self._reading_test.after(whole_texts, self._resolve, table["surprisal"].mean() / factor)
         return table
 
     def _end(self) -> int:
@@ -258,31 +297,33 @@ class Scorer:
             raise InputError(f"{self.name} gives no probability to the end of a text. Leave `end` out.")
         return self._profile.end
 
-    def _doubt_the_model(self) -> None:
-        """Texts can be more surprising than a uniform guess. If plain English is too, the model is at fault."""
-        if not self._trusted:
-            self._trusted, ids = True, next(self._profile.tokenize([_PLAIN_ENGLISH]))[0][: self._backend.room]
-            found = self._resolve(self._backend.jobs(Text(ids, 0, len(ids))), Ask())
-            mean, uniform = np.concatenate(list(found.values()))["surprisal"].mean(), math.log(self._profile.size)
-            if mean > uniform:
-                warn(
-                    f"{self.name} is worse than a uniform guess ({uniform:.1f} nats a token) on these texts, and on "
-                    f"plain English ({mean:.1f}). It is untrained, its weights are damaged, or the tokenizer is "
-                    "another model's."
-                )
-
 
 def scorers(models: str | Sequence[str], **options: Any) -> Iterator[tuple[str, Scorer]]:
     """A distinct name and a Scorer for each of the `models`: a list, or a string with spaces. `options` go to each.
 
-    All are checked before the first is used, and each can be freed once the next is taken.
+    All are checked before the first is used, and each can be freed once the next is taken. `pll` goes only to the
+    masked models, and is an error if there are none. `hints` is False unless you set it.
 
     >>> [name for name, scorer in scorers("distilbert/distilgpt2", bos=False)]
     ['distilbert/distilgpt2']
     """
     given = listed(models) if isinstance(models, str) else [str(name) for name in models]
-    if not (waiting := [Scorer(name, **options) for name in given]):
+    if not given:
         raise InputError("No model is named. Give one, such as openai-community/gpt2.")
+    waiting = _open_all(given, **options)
     names = [scorer.name for scorer in waiting]
-    for name in names if len(set(names)) == len(names) else short_names(given):
+    if len(set(names)) < len(names):
+        names = short_names(given)
+    for name in names:
         yield name, waiting.pop(0)
+
+
+def _open_all(models: list[str], pll: Any = None, hints: bool = False, **options: Any) -> list[Scorer]:
+    opened = [Scorer(model, pll=False, hints=hints, **options) for model in models]
+    if with_default("pll", pll):
+        masked = [number for number, scorer in enumerate(opened) if scorer._profile.kind == "masked"]
+        if not masked:
+            Settings.of(None, pll=pll).refuse("pll", because="it is for masked models, and each of these is causal")
+        for number in masked:
+            opened[number] = Scorer(models[number], pll=pll, hints=hints, **options)
+    return opened

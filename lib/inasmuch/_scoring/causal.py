@@ -37,11 +37,11 @@ class Causal(LeftToRight):
     def __init__(self, source: Any, profile: Profile, bos: bool | str, scheduler: str | None) -> None:
         """`source` is a checkpoint, or a model object in its place."""
         super().__init__(source.label, profile, bos)
-        self._source, self._scheduler = source, scheduler
+        self._source, self.scheduler = source, scheduler
 
     @property
     def provenance(self) -> dict[str, Any]:
-        return self._source.provenance | {"bos": self.bos} | ({"device": "Dask workers"} if self._scheduler else {})
+        return self._source.provenance | {"bos": self.bos} | ({"device": "Dask workers"} if self.scheduler else {})
 
     def key(self, ask: Ask) -> object:
         """A job's ids stand for the exact text, the tokenizer, the join and the start token together."""
@@ -51,10 +51,10 @@ class Causal(LeftToRight):
         return ["causal", self._source.label, self._source.weights, self._source.dtype, asked]
 
     def compute(self, jobs: list[Request], ask: Ask) -> Iterator[Scores]:
-        if self._scheduler:
+        if self.scheduler:
             from inasmuch._scoring import cluster
 
-            return cluster.score(self._scheduler, self._source, jobs, ask)
+            return cluster.score(self.scheduler, self._source, jobs, ask)
         return self.engine.score(jobs, ask)
 
     @cached_property

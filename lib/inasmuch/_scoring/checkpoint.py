@@ -108,9 +108,13 @@ class Checkpoint:
             return cls(str(name), commit, commit, revision or None, *settings)
 
     @property
+    def is_folder(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    @property
     def label(self) -> str:
         """The name without a local path, for captions and provenance."""
-        return Path(self.name).name if Path(self.name).is_absolute() else self.name
+        return Path(self.name).name if self.is_folder else self.name
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -118,9 +122,10 @@ class Checkpoint:
 
     def part(self, loader: str, **options: Any) -> Any:
         """The configuration, the tokenizer or the model, by the name of its class in transformers."""
-        transformers, folder = libraries(), Path(self.name)
+        folder = Path(self.name)
         if loader == "AutoTokenizer" and folder.is_dir() and not any(any(folder.glob(f)) for f in VOCABULARY_FILES):
             raise no_tokenizer(self.name)
+        transformers = libraries()
         options |= {"revision": self.revision, "trust_remote_code": False}
         with _quiet(transformers.logging), explained(self.name):
             loaded = getattr(transformers, loader).from_pretrained(self.name, **options)

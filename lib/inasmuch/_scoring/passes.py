@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from inasmuch._scoring.backend import Scores
-from inasmuch._scoring.checkpoint import is_out_of_memory, pick_device
+from inasmuch._scoring.checkpoint import dtype_name, is_out_of_memory, pick_device
+from inasmuch._scoring.settings import Settings
 from inasmuch.errors import ModelError, warn
 
 _MODEL_LOCK = threading.RLock()  # a pass changes the model while it runs
@@ -148,14 +149,25 @@ class Given:
 
     weights = None  # an object can change, so nothing identifies it in the cache
 
-    def __init__(self, model: Any, dtype: str, device: Any) -> None:
-        self._model, self.label = model, model.name_or_path or type(model).__name__
+    def __init__(self, model: Any, settings: Settings) -> None:
+        self._model = model
+        self.label = model.name_or_path or type(model).__name__
         places = sorted({str(weight.device).replace("meta", "offloaded") for weight in model.parameters()})
         dispatched = hasattr(model, "hf_device_map") or any(hasattr(module, "_hf_hook") for module in model.modules())
         self._fixed = quantized(model) or dispatched or len(places) > 1
-        own = str(model.dtype).removeprefix("torch.") + (", quantized" if quantized(model) else "")
-        self.dtype = own if self._fixed else dtype
-        self._device = ", ".join(places) if self._fixed else str(pick_device(device or model.device))
+        if self._fixed:
+            self.dtype = str(model.dtype).removeprefix("torch.")
+            if quantized(model):
+                self.dtype += ", quantized"
+            self._device = ", ".join(places)
+            reason = f"{self.label} is quantized, offloaded or spread over devices, and is scored as it is"
+            if dtype_name(settings.dtype) != self.dtype:
+                settings.refuse("dtype", because=reason)
+            if str(settings.device) != self._device:
+                settings.refuse_arguments("device", because=reason)
+        else:
+            self.dtype = dtype_name(settings.dtype)
+            self._device = str(pick_device(settings.device or model.device))
         self.provenance = {"model": self.label, "revision": None, "dtype": self.dtype, "device": self._device}
 
     def model(self) -> Any:

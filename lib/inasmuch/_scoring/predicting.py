@@ -15,7 +15,7 @@ from inasmuch.errors import InputError
 LONGEST_WORD = 12  # tokens
 Predictions = list[tuple[str, float]]  # with their probabilities, likeliest first
 At = Callable[[Sequence[Text], Ask], list[np.void]]  # the measures at the one scored position of each text
-_TOP = ("top_ids", "top_surprisal")
+TOP = ("top_ids", "top_surprisal")
 # U+FFFD is what a token that holds part of a character decodes to.
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f\ufffd])"
 _WORD = re.compile(r"[^\W_][\w\u0300-\u036f]*(?:['’]\w+)*")
@@ -37,7 +37,7 @@ def gap(profile: Profile, name: str, context: str, prefix_space: bool) -> Text:
 def tokens(profile: Profile, at: At, gaps: Sequence[Text], k: int, ask: Ask) -> list[Predictions]:
     return [
         [(profile.pieces[token], p) for token, p in _listed(values)]
-        for values in at(gaps, replace(ask, measures=_TOP, k=min(k, profile.size)))
+        for values in at(gaps, replace(ask, measures=TOP, k=min(k, profile.size)))
     ]
 
 
@@ -52,7 +52,7 @@ def words(profile: Profile, at: At, gaps: Sequence[Text], k: int, ask: Ask, spac
         return np.flatnonzero([not re.match(pattern, piece) for piece in profile.pieces])
 
     width = min(max(64, 4 * k), profile.size)
-    opening = replace(ask, measures=("boundary", *_TOP), boundary_ids=others(f" {'' if spaced else '?'}{_LETTER}"))
+    opening = replace(ask, measures=("boundary", *TOP), boundary_ids=others(f" {'' if spaced else '?'}{_LETTER}"))
     onward = replace(opening, boundary_ids=others(f"['’]?{_LETTER}"))
     results: dict[int, Predictions] = {}
     while unsure := [n for n in range(len(gaps)) if n not in results]:

@@ -152,6 +152,12 @@ class Profile:
         """Whether the tokenizer puts a space before a text's first word by itself, as SentencePiece does."""
         return bool(self.tokenizer.encode("a", add_special_tokens=False).tokens[0].startswith(self._spaces))
 
+    @property
+    def ignores_spaces(self) -> bool:
+        """Whether the tokenizer keeps no trace of the space before a word, as BERT's does."""
+        spaced, plain = (self.tokenizer.encode(text, add_special_tokens=False).ids for text in (" a", "a"))
+        return spaced == plain and not self.adds_space
+
     @cached_property
     def boundary_ids(self) -> np.ndarray:
         """The tokens that show a word to have ended: those that start with whitespace, and the end of text."""

@@ -27,6 +27,7 @@ CONCURRENT = 8
 RETRIES = 6
 _PROBE = "The harbour lights came on late, and nobody counted the boats."
 _NOISE = 0.02  # nats; a noisier server only has its texts scored again
+_NO_REVISION = None  # the cache's keys have a place for one, but a server cannot be asked for a revision
 _FLOOR = -9999  # what servers write for a value that they do not have
 
 
@@ -66,19 +67,17 @@ def without_key(error: Exception, url: str) -> str:
 
 
 class Served(LeftToRight):
-    def __init__(
-        self, url: str, name: str, revision: str | None, profile: Profile, bos: bool | str, cache: Cache
-    ) -> None:
+    def __init__(self, url: str, name: str, profile: Profile, bos: bool | str, cache: Cache) -> None:
         super().__init__(name, profile, bos)
         self._cache = cache
-        self._url, self._name, self._revision = url.rstrip("/"), name, revision or None
+        self._url, self._name = url.rstrip("/"), name
         self.room = self.room and self.room - 1  # the server adds a token
         self._client = client(url, RETRIES, timeout=300)
 
     @property
     def provenance(self) -> dict[str, Any]:
         served = {"dtype": "as served", "device": "server", "bos": self.bos, "endpoint": urlsplit(self._url).hostname}
-        return {"model": self._name, "revision": self._revision} | served
+        return {"model": self._name, "revision": None} | served
 
     def key(self, ask: Ask) -> object:
         if ask.key is not False:
@@ -86,7 +85,7 @@ class Served(LeftToRight):
                 f"{self._name} is served, and a server gives only each token's surprisal. Entropy, rank, temperature, "
                 "predictions and corrected word probabilities need the weights: leave `endpoint` out."
             )
-        return ["served", self._url, self._name, self._revision, *filter(None, [self._weights])]
+        return ["served", self._url, self._name, _NO_REVISION, *filter(None, [self._weights])]
 
     @cached_property
     def _weights(self) -> int:
@@ -96,7 +95,7 @@ class Served(LeftToRight):
         """
         if not self._cache.path:
             return 0
-        name, ids = key("weights", self._url, self._name, self._revision), next(self.profile.tokenize([_PROBE]))[0]
+        name, ids = key("weights", self._url, self._name, _NO_REVISION), next(self.profile.tokenize([_PROBE]))[0]
         last, known = json.loads(self._cache.get([name]).get(name, b"[0, []]"))
         with suppress(ModelError):
             now = self._score(Request(tuple(ids), 1), self._client.with_options(max_retries=1))[1].tolist()

@@ -44,6 +44,36 @@ class Encoded:
     spans: np.ndarray  # (start, end) in the joined text of each of the continuation's tokens
 
 
+class UnknownTokens:
+    """The items with characters that the model's vocabulary lacks, which the tokenizer turns into one stand-in token.
+
+    The stand-in's surprisal is not that of the text, so it is never scored. In a context, it is how the model reads.
+    """
+
+    def __init__(self, profile: Profile) -> None:
+        self._token = profile.unknown
+        self._scored: list[str] = []
+        self._in_context: list[str] = []
+
+    def note(self, name: str, scored: Sequence[int], context: Sequence[int]) -> None:
+        if self._token in scored:
+            self._scored.append(name)
+        if self._token in context:
+            self._in_context.append(name)
+
+    def report(self) -> None:
+        if self._scored:
+            raise InputError(
+                f"{some(dict.fromkeys(self._scored))}: the text to score has characters outside the model's "
+                "vocabulary, so it has no surprisal. Respell it, remove the item, or use a model that knows them."
+            )
+        if self._in_context:
+            warn(
+                f"{some(dict.fromkeys(self._in_context))}: the context has characters outside the model's vocabulary, "
+                "which it reads as its unknown token."
+            )
+
+
 def aligned(names: Iterable[object] | None, **columns: Texts | None) -> tuple[list[str], list[list[str]]]:
     """Check parallel lists of text, repeating a single string for every item."""
     lists = {name: list(v) for name, v in columns.items() if isinstance(v, Iterable) and not isinstance(v, str)}
@@ -92,11 +122,11 @@ def join(
         # Some tokenizers give the joining space a token of its own. It is scored wherever the space was typed.
         space = (separator in (None, " ") or head == " ") and head.endswith(" ") and not continuation[0].isspace()
         joined.append(Joined(label, head + continuation, len(head) - space, len(head)))
-    _warn_of_unusual(joined)
     return joined
 
 
-def _warn_of_unusual(items: Sequence[Joined]) -> None:
+def hint_at_unusual(items: Sequence[Joined]) -> None:
+    """Warn once of characters that are easy to overlook, and that the model reads as they are."""
     found = {kind: [item.name for item in items if test(item.text)] for kind, test in _UNUSUAL.items()}
     counts = [
         f"{kind} in {len(names)} of {len(items)} items ({some(dict.fromkeys(names), 3)})"
@@ -111,15 +141,15 @@ def encode(
     profile: Profile, backend: Backend, items: Sequence[Joined], then: list[int], windows: bool, end: bool = False
 ) -> list[Encoded]:
     """Tokenize each text once. The tokens `then` are scored after it; with `end`, as a token of the text."""
-    encoded, too_long, unknown = [], [], []
+    encoded, too_long = [], []
+    unknown = UnknownTokens(profile)
     shared: dict[int, int] = {}  # one object per token id, or the ids of a large call outweigh its results
     for item, (ids, spans, words) in zip(items, profile.tokenize([item.text for item in items]), strict=True):
         first = int(np.searchsorted(spans[:, 1], item.join, side="right"))
         if first == len(ids):
             raise InputError(f"{item.name}: the tokenizer finds nothing in the continuation. Give it visible text.")
         profile.check(item.name, ids)
-        if profile.unknown in ids:
-            unknown.append(item.name)
+        unknown.note(item.name, scored=ids[first:], context=ids[:first])
         spans = np.vstack([spans, [len(item.text)] * 2]) if end else spans
         ids = [*map(shared.setdefault, ids, ids), *then]
         if profile.window and backend.room and len(ids) > backend.room and not windows:
@@ -131,8 +161,7 @@ def encode(
             f"{some(too_long)}: longer than the model's window of {profile.window:,} tokens. Shorten the text, or ask "
             "for overlapping windows (windows=True; --windows on the command line)."
         )
-    if unknown:
-        warn(f"{some(unknown)}: characters outside the model's vocabulary are scored as its unknown token.")
+    unknown.report()
     return encoded
 
 
