@@ -1,4 +1,5 @@
 import gc
+import io
 import os
 import re
 import threading
@@ -11,14 +12,15 @@ import pytest
 from hypothesis import settings
 
 import inasmuch
+from inasmuch._cli import main
 from inasmuch._run import runner
 from inasmuch._run.kernel import Kernel
-from inasmuch.environment import adopt
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
 SMALL = "distilbert/distilgpt2"
+INPUTS = Path(__file__).with_name("inputs")
 SIZES = {
     "vocab_size": 2500,
     "hidden_size": 32,
@@ -38,11 +40,6 @@ def own_cache(tmp_path_factory):
         patch.setenv("INASMUCH_DEVICE", "cpu")
         patch.setenv("MPLBACKEND", "Agg")
         yield
-
-
-@pytest.fixture(autouse=True)
-def no_notebooks_settings():
-    adopt({})
 
 
 @pytest.fixture
@@ -67,6 +64,18 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def score(capsysbinary):
+    """The table that `inasmuch score` writes for a file of tests/inputs or any other, or its message if it stops."""
+
+    def score(file, *flags):
+        failed = main(["score", str(INPUTS / file), "--model", SMALL, *flags])
+        out, err = capsysbinary.readouterr()
+        return err.decode() if failed else pd.read_csv(io.BytesIO(out))
+
+    return score
 
 
 @pytest.fixture

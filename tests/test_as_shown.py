@@ -10,7 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import SMALL, needs_mirror
+from conftest import INPUTS, needs_mirror
 from pytest import approx
 
 from inasmuch import aggregate, environment, prose, studies, tables, unigram, word_rows
@@ -19,21 +19,7 @@ from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.studies import factorial, reading, sentence_ratings
 from inasmuch.tables import formats
 
-INPUTS = Path(__file__).with_name("inputs")
 ROWS = ["--word", "word", "--by", "item", "--order", "position"]
-pytestmark = pytest.mark.filterwarnings("ignore:.*is read as")
-
-
-@pytest.fixture
-def score(capsysbinary):
-    """The command's table, or its message if it stops."""
-
-    def score(file, *flags):
-        failed = main(["score", str(INPUTS / file), "--model", SMALL, *flags])
-        out, err = capsysbinary.readouterr()
-        return err.decode() if failed else pd.read_csv(io.BytesIO(out))
-
-    return score
 
 
 def near(*values):

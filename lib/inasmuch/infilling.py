@@ -46,7 +46,7 @@ class MaskScorer:
         self._cache = open_cache(model, cache, stored, settings)
         found = find_checkpoint(model, self._cache, settings)
         self.name = found.label
-        self.usage = Usage()
+        self.usage = Usage({"device": bool(settings.device)})
         self._progress = progress
         self._hints = hints
         self._profile = Profile.kept(

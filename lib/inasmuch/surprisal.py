@@ -24,7 +24,7 @@ from inasmuch._scoring.opening import open_model
 from inasmuch._scoring.settings import Settings, with_default
 from inasmuch._scoring.texts import Texts
 from inasmuch._scoring.usage import Usage
-from inasmuch.environment import listed, short_names
+from inasmuch.environment import HARDWARE, SCORING, listed, short_names
 from inasmuch.errors import InputError
 
 __all__ = ["scorers"]
@@ -88,7 +88,7 @@ class Scorer:
         )
         self._model = open_model(model, bos, cache, stored, settings)
         self.name = self._model.name
-        self.usage = Usage()
+        self.usage = Usage({name: bool(getattr(settings, name)) for name in (*SCORING, *HARDWARE)})
         self._backend = self._model.backend
         self._profile = self._model.profile
         self._reading_test = ReadingTest(self.name, self._profile, self._backend, self._model.own_tokenizer)
@@ -324,6 +324,8 @@ def _open_all(models: list[str], pll: Any = None, hints: bool = False, **options
         masked = [number for number, scorer in enumerate(opened) if scorer._profile.kind == "masked"]
         if not masked:
             Settings.of(None, pll=pll).refuse("pll", because="it is for masked models, and each of these is causal")
+        for scorer in opened:
+            scorer.usage.settings["pll"] = True  # it has reached the models that it is for
         for number in masked:
             opened[number] = Scorer(models[number], pll=pll, hints=hints, **options)
     return opened

@@ -1,6 +1,7 @@
 """The `check` command: read a table or a study with no model, and show the first texts as a model will read them."""
 
 from argparse import Namespace
+from typing import Any
 
 import pandas as pd
 
@@ -30,9 +31,8 @@ def check(arguments: Namespace) -> None:
     print(f"{source.name}: {count} items can be scored.")
     if source.changes:
         print(f"Cells that were changed: {source.changed}.")
-    print(
-        f"\nThe first {min(_SHOWN, len(texts))} of {len(texts):,} texts. The model reads all of each, and scores ⟦this⟧."
-    )
+    first = min(_SHOWN, len(texts))
+    print(f"\nThe first {first} of {len(texts):,} texts. The model reads all of each, and scores the part in ⟦ ⟧.")
     for text in texts.head(_SHOWN).itertuples():
         separator = text.separator if isinstance(text.separator, str) else None
         before = text.context + prose.between(text.context, text.text, separator)
@@ -41,7 +41,7 @@ def check(arguments: Namespace) -> None:
 
 def _of_study(arguments: Namespace) -> tuple[pd.DataFrame, Source, int]:
     """Each text's `name`, `context`, `text` and `separator`; the items' source; and how many items there are."""
-    reading = {name: getattr(arguments, name) or "" for name in READING}
+    reading: dict[str, Any] = {name: getattr(arguments, name) or "" for name in READING}
     study, sources = studies.load(arguments.file, markup=reading["markup"]), list[Source]()
     separator = study.language.separator
     if study.kind == "factorial":

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
     _check_flags(flags, [notebook])
     parameters, defaults = runner.with_flags(notebook, dict(arguments.parameters), flags)
     with applied(defaults):
-        print(f"Wrote {runner.run(arguments.notebook, parameters, arguments.out)}")
+        print(f"Wrote {runner.run_alone(arguments.notebook, parameters, arguments.out)}")
 
 
 def sweep(arguments: Namespace) -> None:
@@ -55,7 +55,7 @@ def sweep(arguments: Namespace) -> None:
     from inasmuch._run.sweep import sweep
 
     file, variables, flags = arguments.file, dict(arguments.parameters), _flags(arguments)
-    planned, runs, defaults = plan.read(file, variables), [], {}
+    planned, runs, defaults = plan.read(file, variables), [], dict[str, str]()
     _check_flags(flags, [run.notebook for run in planned])
     for run in planned:
         parameters, own = runner.with_flags(run.notebook, run.parameters, flags)

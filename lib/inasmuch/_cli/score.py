@@ -57,6 +57,7 @@ def _scorer(arguments: Namespace) -> "inasmuch.Scorer":
         revision=arguments.revision,
         bos=not arguments.no_bos if arguments.bos is None else arguments.bos,
         cache=not arguments.no_cache,
+        hints=False,
         prefix_space=arguments.prefix_space or None,
         **{name: getattr(arguments, name) for name in ("pll", "endpoint", "tokenizer", "dtype")},
         **{name: getattr(arguments, name) for name in ("device", "device_map", "scheduler")},

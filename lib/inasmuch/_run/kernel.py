@@ -56,6 +56,7 @@ class Kernel(KernelManager):
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         self._environment, self._clients = variables({"progress": progress}) | environment, list[Any]()
         self.terminal = terminal or Terminal()
+        self._is_killed = False
         self.inputs: list[str] = []  # the files that the last notebook recorded
 
     def client(self, **options: Any) -> Any:
@@ -65,6 +66,8 @@ class Kernel(KernelManager):
     def start(self) -> None:
         if not self.has_kernel:
             self.start_kernel(extra_arguments=_ARGUMENTS, env=self._environment | dict(os.environ))
+        if self._is_killed:  # before there was a process to end
+            raise RuntimeError("it was interrupted")
 
     def clear(self) -> None:
         """Note what the notebook read, and forget it."""
@@ -83,7 +86,8 @@ class Kernel(KernelManager):
             self.shutdown_kernel(now=now)
 
     def kill(self) -> None:
-        """End the process from another thread, on any system."""
+        """End the process from another thread, on any system. It is not started again."""
+        self._is_killed = True
         if process := getattr(self.provisioner, "process", None):
             process.kill()
 

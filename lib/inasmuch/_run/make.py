@@ -10,7 +10,7 @@ from typing import Any
 
 from inasmuch._run import companion, plan, running
 from inasmuch._scoring.checkpoint import DTYPES
-from inasmuch.environment import applied, listed, shipped
+from inasmuch.environment import applied, listed, setting, shipped
 from inasmuch.errors import DownloadError, InasmuchError, InputError
 from inasmuch.results.folder import Folder, read_record
 
@@ -50,7 +50,8 @@ def build(target: str, make: Mapping[str, str]) -> None:
     every = plan.read(shipped("data", "studies", "runs.toml"), values, Path.cwd())
     folder = Folder(out, "sweep")
     try:
-        with applied({"dtype": make["DTYPE"]}):
+        is_default = make["DTYPE"] == "float32" and not setting("dtype")  # a served model takes no dtype
+        with applied({} if is_default else {"dtype": make["DTYPE"]}):
             outcomes, stand_ins = _run(every, _groups(target, make), out, _jobs(make))
             folder.put("index.html", companion.index(_finished(every, outcomes, out), outcomes, bool(stand_ins)))
         index = out / folder.finish({"format": 1, "notebook": "sweep", "parameters": {}})["index.html"]

@@ -12,6 +12,7 @@ import logging
 import os
 import shlex
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -131,6 +132,21 @@ def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = 
         if _untouched(failed) and not failed.samefile(notebook):
             failed.unlink()
     return out / names["report.html"]
+
+
+def run_alone(name: str, given: Mapping[str, str], out: Path) -> Path:
+    """As `run`, in a kernel of its own that Ctrl-C ends at any moment.
+
+    In the main thread, nbclient would take Ctrl-C for itself, and report a dead kernel.
+    """
+    kernel = Kernel()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(run, name, given, out, kernel).result()
+        finally:
+            kernel.kill()
+            pool.shutdown()
+            kernel.stop()
 
 
 def _is_study(name: str) -> bool:

@@ -1,10 +1,13 @@
 """Whether a scorer has been used, for a run that credits only the models that scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass
 class Usage:
-    """`calls` counts the scoring calls that have returned. Keeping this object does not keep the model in memory."""
+    """`calls` counts the scoring calls that have returned, and `settings` says of each that the scorer takes whether
+    it has a value. Keeping this object does not keep the model in memory.
+    """
 
+    settings: dict[str, bool] = field(default_factory=dict)
     calls: int = 0

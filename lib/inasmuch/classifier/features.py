@@ -86,9 +86,8 @@ class Extractor:
         if recipe.model:
             causal = pinned(recipe.model)
             revisions = {recipe.model: causal.version} | revisions
-            self.scorer = Scorer(
-                recipe.model, revision=causal.revision, dtype="float32", prefix_space=False, endpoint="", tokenizer=""
-            )
+            unset: dict[str, Any] = dict.fromkeys(["prefix_space", "endpoint", "tokenizer", "pll", "hints"], False)
+            self.scorer = Scorer(recipe.model, revision=causal.revision, dtype="float32", device=device, **unset)
         self._encoder = Encoder(encoder, recipe.layers, device)
         self.recipe = replace(recipe, revisions=revisions)
         self.provenance = {"model": encoder.label, "revision": encoder.version, "layers": recipe.layers}

@@ -43,7 +43,7 @@ def gather(
     """
     parts, sources = [], list[Source]()
     for name, tested in [(name, True) for name in listed(natural)] + [(name, False) for name in listed(written)]:
-        settings = reading if existing(name) else {}  # they are for the user's files
+        settings: dict[str, Any] = reading if existing(name) else {}  # they are for the user's files
         table, stem = load(study, name, limit, sources.append, substitutable=False, **settings), Path(name).stem
         own = table["source"].replace("", stem) if "source" in table else stem
         table = table.assign(id=f"{stem}/" + table["id"], source=own, tested=tested).dropna(subset="label")

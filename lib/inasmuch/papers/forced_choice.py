@@ -17,6 +17,9 @@ from inasmuch.studies.definition import FactorialStudy
 from inasmuch.studies.locating import built_in
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
+from inasmuch.tables.shown import Column
 
 FILLER = "filler"
 _SENTENCES = ["sentence_1", "sentence_2"]
@@ -38,10 +41,14 @@ def trials(study: FactorialStudy, sentences: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def fillers(table: Table = "bundled") -> pd.DataFrame:
+def fillers(table: Table = "bundled", **reading: str) -> pd.DataFrame:
     """Trials with an obvious answer, from a table with `good` and `bad`. The bundled ones are model-written."""
     bundled = isinstance(table, str) and table == "bundled"
-    problems = Problems.read(built_in("anaphora/fillers.csv") if bundled else table, ["good", "bad"])
+    if bundled:
+        table, reading = built_in("anaphora/fillers.csv"), {}
+    sheet = Sheet.open(table, ["good", "bad"], reading=Reading() if bundled else Reading.of(**reading))
+    good, bad = sheet.read([Column(sheet.table["good"]), Column(sheet.table["bad"])])
+    problems = Problems(sheet.table.assign(good=good, bad=bad), sheet.source)
     problems.filled("good", "bad")
     problems.ids()
     pairs = problems.report()
@@ -80,10 +87,12 @@ def lists(trials: pd.DataFrame, fillers: pd.DataFrame, seed: int = 0) -> pd.Data
 
 
 def read_responses(
-    responses: Table, trials: pd.DataFrame, fillers: pd.DataFrame, record: Record = None
+    responses: Table, trials: pd.DataFrame, fillers: pd.DataFrame, record: Record = None, **reading: str
 ) -> pd.DataFrame:
     """People's answers: `participant`, `sentence_1`, `sentence_2` and `choice` (1 or 2), matched to their trials."""
-    problems = Problems.read(responses, ["participant", *_SENTENCES, "choice"])
+    sheet = Sheet.open(responses, ["participant", *_SENTENCES, "choice"], reading=Reading.of(**reading))
+    shown = sheet.read([Column(sheet.table[name]) for name in _SENTENCES])
+    problems = Problems(sheet.table.assign(**dict(zip(_SENTENCES, shown, strict=True))), sheet.source)
     table = problems.table
     known = pd.concat([trials, fillers]).drop_duplicates(["figure", "comparison", *_SENTENCES])
     problems.filled("participant")

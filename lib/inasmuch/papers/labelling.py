@@ -7,6 +7,7 @@ from inasmuch.provenance import Record, recorded
 from inasmuch.studies.definition import MarkerStudy
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
+from inasmuch.tables.settings import Reading
 
 
 def sheet(study: MarkerStudy, passages: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
@@ -30,9 +31,13 @@ def sheet(study: MarkerStudy, passages: pd.DataFrame, seed: int = 0) -> pd.DataF
     return pd.DataFrame(rows)
 
 
-def read_ratings(study: MarkerStudy, ratings: Table, passages: pd.DataFrame, record: Record = None) -> pd.DataFrame:
+def read_ratings(
+    study: MarkerStudy, ratings: Table, passages: pd.DataFrame, record: Record = None, **reading: str
+) -> pd.DataFrame:
     """Read `id`, `rater` and `label`: the final label, or the two steps of a filled-in sheet."""
-    problems = Problems.read(ratings, ["id", "rater", "label"], optional=list(_special(study)))
+    problems = Problems.read(
+        ratings, ["id", "rater", "label"], optional=list(_special(study)), reading=Reading.of(**reading)
+    )
     table = problems.table
     problems.filled("id", "rater", "label")
     problems.unique(["id", "rater"])

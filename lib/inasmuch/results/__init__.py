@@ -72,7 +72,7 @@ class Results:
         parameters = _parameters.read(namespace)
         if idle := [name for name in unused if name in SETTINGS and parameters.get(name)]:
             raise InputError(f"This run has no use for the parameter `{idle[0]}`. Leave it empty.")
-        empty = [name for name in SETTINGS if parameters.get(name) in ("", False)]
+        empty = [name for name in SETTINGS if parameters.get(name) == "" or parameters.get(name) is False]
         watch = _variables.Watch(namespace, is_set_up=True)
         results = cls(notebook, **{name: value for name, value in parameters.items() if name not in (*unused, *empty)})
         results._record.awaited = [
@@ -361,8 +361,8 @@ class Results:
 def _say_where(watch: _variables.Watch) -> None:
     if watch.moved:
         _place.say(
-            f"The last run's data have moved, as to {_variables.EARLIER}.{watch.moved[-1]}, so that they cannot be saved "
-            "as this run's. Run each of the cells below again."
+            f"The last run's data have moved, as to {_variables.EARLIER}.{watch.moved[-1]}, so that they cannot be "
+            "saved as this run's. Run each of the cells below again."
         )
 
 

@@ -33,8 +33,8 @@ def check_citations(sentence: str) -> None:
             close = get_close_matches(key, _works(), 1)
             hint = f"Is @{close[0]} meant? " if close else ""
             raise InputError(
-                f"There is no work @{key} among ours. {hint}To cite your own, write it out, as (Smith 2020), and add it "
-                "to your bibliography. For a plain @, put a backslash before it."
+                f"There is no work @{key} among ours. {hint}To cite your own, write it out, as (Smith 2020), and add "
+                "it to your bibliography. For a plain @, put a backslash before it."
             )
 
 

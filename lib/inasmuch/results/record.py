@@ -87,6 +87,8 @@ class Record:
         for model in self._models:
             given = model.usage.settings if model.usage else model.entry
             used.update(name for name, value in given.items() if value)
+            if not model.usage:  # such as the classifier's encoder, whose record does not say where it ran
+                used.add("device")
         if unused := [name for name in names if name not in used]:
             raise InputError(
                 f"Nothing in this run used the parameter `{unused[0]}`. Leave it empty, or hand it on, as "

@@ -12,6 +12,7 @@ from inasmuch.provenance import Record, recorded
 from inasmuch.studies import slots
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
+from inasmuch.tables.settings import Reading
 
 
 def hits(choices: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -100,9 +101,9 @@ def task_sheet(items: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def read_judgments(judgments: Table, items: pd.DataFrame, record: Record = None) -> pd.DataFrame:
+def read_judgments(judgments: Table, items: pd.DataFrame, record: Record = None, **reading: str) -> pd.DataFrame:
     """Read `item`, `worker` and `choice`. Returns `id`, `worker`, `choice`, `sense` and `original`."""
-    problems = Problems.read(judgments, ["item", "worker", "choice"])
+    problems = Problems.read(judgments, ["item", "worker", "choice"], reading=Reading.of(**reading))
     table, options = problems.table, items.set_index("id")["options"].map(lambda all_: [slots.name(o) for o in all_])
     problems.filled("item", "worker")
     problems.unique(["item", "worker"])

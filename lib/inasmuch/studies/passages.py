@@ -39,9 +39,10 @@ def load(
     """Read and check `bundled` (the study's own items), `natural`, `discosense`, `one-pass`, `training` or a table.
 
     A table has `lhs` and `rhs`, or `passage` to be split at the adverbial, and optionally `id`, `label`, `negation`
-    and a `context` that is read first. Other columns are kept. Of a mined table, the rows that were set aside are left out, and counted in a warning. So
-    are those in which the study's markers cannot stand, unless `substitutable` is false. Their `label` and `reason` are
-    added to the list `left_out`. An `in_place` study takes `passage` and `start`, and keeps every labelled row.
+    and a `context` that is read first. Other columns are kept. Of a mined table, the rows that were set aside are left
+    out, and counted in a warning. So are those in which the study's markers cannot stand, unless `substitutable` is
+    false. Their `label` and `reason` are added to the list `left_out`. An `in_place` study takes `passage` and `start`,
+    and keeps every labelled row.
     """
     name = corpus if isinstance(corpus, str) else ""
     if name in (*_PUBLIC, "training") and (study.adverbial != "otherwise" or study.in_place):

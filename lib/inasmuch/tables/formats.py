@@ -83,9 +83,9 @@ def undecodable(source: object, encoding: str, line: int = 0) -> InputError:
     if str(source).lower().endswith(".toml"):
         return InputError(f"{place}: this is not Unicode text. Save it as UTF-8.")
     return InputError(
-        f"{place}: this is not text in {encoding or 'Unicode'}. In Excel, choose File > Save As > CSV UTF-8, or save it "
-        "as .xlsx. Or name its `encoding`: --encoding cp1252 for Excel on Windows in Western Europe or the Americas, "
-        "mac_roman for an older Mac, or another such as cp1251 or gbk."
+        f"{place}: this is not text in {encoding or 'Unicode'}. In Excel, choose File > Save As > CSV UTF-8, or save "
+        "it as .xlsx. Or name its `encoding`: --encoding cp1252 for Excel on Windows in Western Europe or the "
+        "Americas, mac_roman for an older Mac, or another such as cp1251 or gbk."
     )
 
 

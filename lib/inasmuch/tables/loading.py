@@ -1,4 +1,4 @@
-"""From a file, a folder or a DataFrame to a table of text as it was typed. The index is the row that a spreadsheet shows."""
+"""From a file, a folder or a DataFrame to a table of text as it was typed, indexed by a spreadsheet's row numbers."""
 
 import re
 from collections.abc import Collection, Sequence
