@@ -58,6 +58,17 @@ def test_a_formula_that_cannot_be_fitted_says_so(formula):
         stats.mixed(pd.DataFrame({"rt": [3, 5, 4, 8], "x": [0, 1] * 2, "who": list("aabb")}), formula)
 
 
+def test_a_correlation_holds_its_level_when_long_sentences_vary_less():
+    random = np.random.default_rng(0)
+    sets, size = 1000, 60
+    words = random.integers(3, 26, (sets * size, 1))
+    table = pd.DataFrame(random.normal(size=(sets * size, 2)) / np.sqrt(words), columns=["score", "rating"])
+    tests = stats.correlation(table.assign(set=table.index // size), "score", "rating", by="set")
+    rejected = tests["p"] < 0.05
+    assert 0.03 < rejected.mean() < 0.07
+    assert rejected.equals((tests["ci_low"] > 0) | (tests["ci_high"] < 0))
+
+
 def test_did_not_hold_is_kept_apart_from_inconclusive():
     tests = pd.DataFrame(
         [(40, 2, 3, 0.01), (40, -2, -1, 0.01), (40, 0, 0.5, 0.9), (40, 0, 1.5, 0.9), (5, 2, 3, 0.01)],

@@ -106,11 +106,16 @@ def between(random: np.random.Generator, effect: float) -> Outcomes:
     }
 
 
-def correlations(random: np.random.Generator, effect: float, sizes: list[int]) -> Outcomes:
-    """Two measures against mean ratings."""
+def correlations(
+    random: np.random.Generator, effect: float, sizes: list[int], lengths: tuple[int, int] | None = None
+) -> Outcomes:
+    """Two measures against mean ratings. With a range of `lengths`, all three vary less in longer sentences."""
     rows = _items(sizes)
     rows = rows.assign(value=_noise(random, rows["frame"]), other=_noise(random, rows["frame"]))
     rows["rating"] = _noise(random, rows["frame"]) + effect * rows["value"]
+    if lengths:
+        words = random.integers(*lengths, len(rows), endpoint=True)
+        rows[["value", "other", "rating"]] /= np.sqrt(words)[:, None]
     gap = stats.correlation_difference(rows, "value", "other", "rating", cluster="frame")
     return {
         "Correlation": tested(stats.correlation(rows, "value", "rating", cluster="frame").iloc[0], "r"),
@@ -160,6 +165,7 @@ CASES = [
     Case("two frames of 20 items and eight of 2", factors, 2.5, {"sizes": UNEVEN}),
     Case("32 and 8 items", between, 6.0),
     Case("60 sentences", correlations, 0.7, {"sizes": [1] * 60}),
+    Case("60 sentences; longer ones vary less", correlations, 0.7, {"sizes": [1] * 60, "lengths": (3, 25)}, 2000),
     Case("24 items in 4 conditions", correlations, 0.7, {"sizes": [4] * 24}),
     Case("two frames of 20 items and eight of 2", correlations, 1.2, {"sizes": UNEVEN}),
 ]

@@ -15,9 +15,10 @@ _FEWEST = 4  # independent rows, for an interval
 def correlation(table: pd.DataFrame, x: str, y: str, by: Columns = (), cluster: str | None = None) -> pd.DataFrame:
     """How the columns `x` and `y` of `table` go together in each group `by`: `n`, `r`, its interval, `p`, `spearman`.
 
-    `r` is Pearson's, and its interval Fisher's. Rows with one value of `cluster`, such as an item's conditions, may
-    depend on each other, and the interval then comes from a jackknife over clusters on Fisher's scale. With fewer than
-    four rows or clusters, or no variation, there is none.
+    `r` is Pearson's. Its interval and test come from a jackknife on Fisher's scale, which leaves out each row in turn.
+    Unlike the textbook test, it holds when some rows vary more than others, as the mean scores of short sentences do.
+    Rows with one value of `cluster`, such as an item's conditions, may depend on each other, and are left out together.
+    There is no interval or test with fewer than four rows or clusters, or if the correlation is perfect.
 
     >>> correlation(pd.DataFrame({"score": [1, 2, 3, 4], "rating": [1, 3, 2, 4]}), "score", "rating")["r"].round(1)[0]
     np.float64(0.8)
@@ -30,11 +31,8 @@ def correlation(table: pd.DataFrame, x: str, y: str, by: Columns = (), cluster: 
             return result
         test = scipy.stats.pearsonr(a, b)
         result |= {"r": test.statistic, "spearman": scipy.stats.spearmanr(a, b).statistic}
-        if (count := clusters.max() + 1) < _FEWEST:
+        if clusters.max() + 1 < _FEWEST:
             return result
-        if count == len(a):
-            low, high = test.confidence_interval()
-            return result | {"ci_low": low, "ci_high": high, "p": test.pvalue}
         with np.errstate(invalid="ignore", divide="ignore"):
             z = _jackknife(np.arctanh(test.statistic), np.arctanh(_without_each(a, b, clusters)))
         return result | {"ci_low": np.tanh(z["ci_low"]), "ci_high": np.tanh(z["ci_high"]), "p": z["p"]}
