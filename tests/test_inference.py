@@ -69,6 +69,26 @@ def test_a_correlation_holds_its_level_when_long_sentences_vary_less():
     assert rejected.equals((tests["ci_low"] > 0) | (tests["ci_high"] < 0))
 
 
+def test_a_predictor_that_the_others_determine_is_listed_with_no_estimate():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["y", "a", "b"])
+    table = table.assign(twice=2 * table["a"], same=1.0, text=np.arange(40) // 4)
+    fit = stats.regression(table, "y", ["a", "twice", "same", "b"], "text").set_index("term")
+    assert list(fit.index) == ["intercept", "a", "twice", "same", "b"]
+    assert fit.loc[["twice", "same"]].isna().all(axis=None)
+    pd.testing.assert_frame_equal(fit.dropna(), stats.regression(table, "y", ["a", "b"], "text").set_index("term"))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_between_skewed_groups_the_interval_is_longer_toward_the_tail_and_agrees_with_p(sign):
+    values = sign * np.random.default_rng(1).exponential(size=30)
+    table = pd.DataFrame({"y": values, "x": [-0.5] * 24 + [0.5] * 6, "frame": range(30)})
+    gap = stats.between_groups(table, "y", ["x"], "frame").iloc[1]
+    assert sign * ((gap["ci_high"] - gap["b"]) - (gap["b"] - gap["ci_low"])) > 0.2 * gap["se"]
+    for end in ("ci_low", "ci_high"):
+        moved = table.assign(y=table["y"] - gap[end] * table["x"])
+        assert stats.between_groups(moved, "y", ["x"], "frame")["p"][1] == approx(0.05)
+
+
 def test_did_not_hold_is_kept_apart_from_inconclusive():
     tests = pd.DataFrame(
         [(40, 2, 3, 0.01), (40, -2, -1, 0.01), (40, 0, 0.5, 0.9), (40, 0, 1.5, 0.9), (5, 2, 3, 0.01)],

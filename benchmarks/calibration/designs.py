@@ -11,6 +11,7 @@ from inasmuch.studies import regions
 from inasmuch.studies.definition import FactorialStudy
 
 EVEN, UNEVEN = [1] * 24, [20, 20] + [2] * 8
+_APART = [range(24), range(24, 30)]
 _CROSSED = {"a": ["1", "2"], "b": ["1", "2"]}
 
 
@@ -106,6 +107,37 @@ def between(random: np.random.Generator, effect: float) -> Outcomes:
     }
 
 
+def skewed_groups(
+    random: np.random.Generator, effect: float, frames: list[range], tail: str = "exponential", spread: float = 1
+) -> Outcomes:
+    """Two groups of items, with an item in each of their `frames`. The second group's `spread` is a multiple.
+
+    An item's level and its effect of the factor within items both have a long `tail`, and so do those of its frame.
+    """
+    study, cells = _study({"a": ["1", "2"]}, {"group": ["x", "y"]})
+    items = pd.DataFrame({"frame": [*frames[0], *frames[1]], "group": ["x"] * len(frames[0]) + ["y"] * len(frames[1])})
+    is_second = items["group"] == "y"
+    distribution = {"exponential": scipy.stats.expon(), "log-normal": scipy.stats.lognorm(1)}[tail]
+
+    def draw(count: int) -> np.ndarray:
+        return (distribution.rvs(count, random) - distribution.mean()) / distribution.std()
+
+    for name in ("level", "difference"):
+        values = draw(len(items))
+        if not items["frame"].is_unique:
+            values = (values + draw(items["frame"].max() + 1)[items["frame"]]) / np.sqrt(2)
+        items[name] = np.where(is_second, effect + spread * values, values)
+    items["difference"] += effect / 2
+    rows = items.reset_index(names="id").merge(cells, how="cross").assign(region="s")
+    rows["surprisal"] = rows["level"] + rows["difference"] * np.where(rows["a"] == "2", 0.5, -0.5)
+    tests = regions.factor_tests(study, regions.factor_effects(study, rows).assign(system="model")).set_index("term")
+    return {
+        "Between items: main effect": tested(tests.loc["group"], "effect"),
+        "Between items: interaction": tested(tests.loc["a × group"], "effect"),
+        "Between items: the factor within them": tested(tests.loc["a"], "effect"),
+    }
+
+
 def correlations(
     random: np.random.Generator, effect: float, sizes: list[int], lengths: tuple[int, int] | None = None
 ) -> Outcomes:
@@ -164,6 +196,11 @@ CASES = [
     Case("24 items", factors, 1.6, {"sizes": EVEN}),
     Case("two frames of 20 items and eight of 2", factors, 2.5, {"sizes": UNEVEN}),
     Case("32 and 8 items", between, 6.0),
+    Case("skewed groups of 24 and 6", skewed_groups, 1.5, {"frames": _APART}, 2000),
+    Case("log-normal groups of 24 and 6", skewed_groups, 1.5, {"frames": _APART, "tail": "log-normal"}, 2000),
+    Case("skewed groups; the 6 vary twice as much", skewed_groups, 3.0, {"frames": _APART, "spread": 2}, 2000),
+    Case("skewed groups; the 6 share frames with the 24", skewed_groups, 1.5, {"frames": [range(24), range(6)]}, 2000),
+    Case("skewed groups of 12 that share all frames", skewed_groups, 1.2, {"frames": [range(12), range(12)]}, 2000),
     Case("60 sentences", correlations, 0.7, {"sizes": [1] * 60}),
     Case("60 sentences; longer ones vary less", correlations, 0.7, {"sizes": [1] * 60, "lengths": (3, 25)}, 2000),
     Case("24 items in 4 conditions", correlations, 0.7, {"sizes": [4] * 24}),

@@ -39,17 +39,20 @@ def regression(table: pd.DataFrame, response: str, predictors: Sequence[str], cl
     Rows with one value of `cluster` may depend on each other. Errors are Bell and McCaffrey's (2002), with their
     degrees of freedom, as clubSandwich's CR2 in R. Unlike the usual cluster-robust errors, they hold with few or uneven
     clusters. Returns a row per `term`, with `b`, `se`, `df`, `ci_low`, `ci_high` and `p`. Rows with a missing value are
-    left out, and so is a predictor that the others determine.
+    left out. A predictor that is constant, or that the earlier ones determine, is listed with no estimate.
 
     >>> words = pd.DataFrame({"rt": [3, 5, 6, 9, 4, 8], "surprisal": [1, 2, 3, 4, 1, 4], "text": [1, 1, 2, 2, 3, 3]})
     >>> regression(words, "rt", ["surprisal"], "text")["b"].round(2).tolist()
     [1.75, 1.63]
     """
     rows = table.dropna(subset=named(table, [response, *predictors, cluster]))
-    design = independent(rows[list(predictors)])
+    predictors = list(dict.fromkeys(predictors))
+    design = independent(rows[predictors])
     x = np.column_stack([np.ones(len(rows)), design.to_numpy(float)])
     b, se, df = _robust(x, rows[response].to_numpy(float), pd.factorize(rows[cluster])[0])
-    return pd.DataFrame({"term": ["intercept", *design], "b": b} | t_test(b, se, df))
+    places = [0, *(1 + predictors.index(name) for name in design)]
+    estimated = pd.DataFrame({"b": b} | t_test(b, se, df), places)
+    return pd.DataFrame({"term": ["intercept", *predictors]}).join(estimated)
 
 
 def mean_test(values: pd.Series, clusters: pd.Series | None = None) -> dict[str, float]:

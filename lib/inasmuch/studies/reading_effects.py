@@ -112,7 +112,7 @@ def partial_residuals(words: pd.DataFrame, tested: list[str], controls: list[str
     It has the `surprisal`, its `bin` among ten, the fitted `line`, and the `effect`: the response once every other
     term is taken out.
     """
-    b = stats.regression(words, "value", [*controls, *tested], "item").set_index("term")["b"]
+    b = stats.regression(words, "value", [*controls, *tested], "item").set_index("term")["b"].dropna()
     residuals = words["value"] - words.assign(intercept=1.0)[b.index] @ b
     parts = []
     for term in b.index.intersection(tested):

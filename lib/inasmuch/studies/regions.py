@@ -144,12 +144,9 @@ def _between(study: FactorialStudy, rows: pd.DataFrame) -> pd.DataFrame:
     """One contrast within items, regressed on the factors between them. Every group of items counts equally."""
     frames = rows.groupby(["frame", *study.between], as_index=False)["effect"].mean()
     codes, labels = coding(study.between, frames)
-    fit = stats.regression(frames.join(codes), "effect", list(codes), "frame").set_index("term")
-    sizes = frames.groupby(list(study.between)).size()
-    if len(sizes) < len(labels):  # a group has no item, as in a sample
+    fit = stats.between_groups(frames.join(codes), "effect", list(codes), "frame").set_index("term")
+    if fit["b"].isna().any():  # a group has no item, as in a sample
         fit[:] = np.nan
-    elif sizes.min() < 2:
-        fit[["se", "df", "ci_low", "ci_high", "p"]] = np.nan
     own = rows.iloc[0]
     table = labels.join(fit.rename(columns={"b": "effect"})).assign(
         region=own["region"], system=own["system"], n=len(rows)
