@@ -6,4 +6,4 @@ from inasmuch.plots._maps import choice_maps, confusion, heat_map, pmi_grid, tok
 from inasmuch.plots._style import COLUMN, TEXT, printed, use_style
 from inasmuch.plots._text import highlight
 
-__all__ = ["highlight", "points", "token_map", "use_style"]
+__all__ = ["confusion", "highlight", "points", "scatter", "token_map", "use_style"]

@@ -135,8 +135,15 @@ def marker_boxes(table: pd.DataFrame, measure: str = "surprisal") -> Any:
 
 @chart
 def scatter(table: pd.DataFrame, label: str, value: str = "value", rating_label: str = "people's rating") -> Any:
-    """`rating` against the column `value`, which `label` describes, with a least-squares line; a panel per `system`."""
-    groups = list(table.groupby("system", sort=False)) or [("", table)]
+    """A scatter plot of the column `rating` of `table` against its column `value`, with a least-squares line.
+
+    `label` names the x axis and `rating_label` the y axis. If there is a column `system`, each system has a panel.
+
+    >>> table = pd.DataFrame({"value": [-4.0, -2.0, -1.0], "rating": [2.0, 5.0, 6.0]})
+    >>> figure = scatter(table, "log-probability (nats)")
+    """
+    has_systems = "system" in table and len(table) > 0
+    groups = list(table.groupby("system", sort=False)) if has_systems else [("", table)]
     columns = min(3, len(groups))
     rows = -(-len(groups) // columns)
     figure, axes = plt.subplots(

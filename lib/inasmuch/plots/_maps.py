@@ -39,18 +39,16 @@ def heat_map(grid: pd.DataFrame, label: str, ax: Any = None, **options: Any) -> 
 
 @chart
 def confusion(table: pd.DataFrame) -> Any:
-    """The `share` of each `label` that got each `predicted`."""
-    names = list(table["label"].unique())
-    grid = table.pivot(index="label", columns="predicted", values="share").loc[names, names]
-    grid = grid.rename_axis(index="labelled function", columns="predicted function")
-    return heat_map(
-        grid,
-        "share of the row",
-        plt.subplots(figsize=(COLUMN if len(names) < 5 else TEXT * 0.7, 1.4 + 0.25 * len(names)))[1],
-        vmin=0,
-        vmax=1,
-        cbar=False,
-    )
+    """A confusion matrix. The `table` has the `share` of each `label`'s items that got each answer, `predicted`.
+
+    >>> figure = confusion(pd.DataFrame({"label": "cause", "predicted": ["cause", "time"], "share": [0.8, 0.2]}))
+    """
+    labels = list(table["label"].unique())
+    answers = list(dict.fromkeys([*labels, *table["predicted"]]))  # the right answers lie on the diagonal
+    grid = table.pivot(index="label", columns="predicted", values="share").reindex(labels, columns=answers)
+    width = COLUMN if len(answers) < 5 else TEXT * 0.7
+    _, ax = plt.subplots(figsize=(width, 1.4 + 0.25 * len(labels)))
+    return heat_map(grid.astype(float), "share of the row", ax, vmin=0, vmax=1, cbar=False)
 
 
 @chart

@@ -105,6 +105,31 @@ class Results:
                 if path.is_file() or os.sep in source.name:  # a public set's name may also be a folder's
                     _place.say(f"Read {path}{ours if path.is_relative_to(shipped('data')) else ''}.")
 
+    def show(self, thing: Any, caption: str = "", rows: int = _SHOWN_ROWS) -> None:
+        """Show a `thing` in the notebook and in the report, under a `caption`, without saving a file.
+
+        It may be a figure, coloured text from `plots`, or a table, of which the first `rows` are shown. An empty table
+        is not shown.
+
+        >>> results.show(table, "The first results.")
+        """
+        self._watch.check()
+        if isinstance(thing, pd.DataFrame | pd.Series):
+            if not thing.empty:
+                markup = rendering.page(self._flat(thing), caption, rows)
+                self._show(markup, key=caption or markup)
+        elif isinstance(thing, HTML):
+            markup = rendering.captioned(str(thing.data), caption)
+            self._show(markup, key=caption or markup)
+        elif hasattr(thing, "figure"):
+            png = rendering.pictures(thing.figure, "", caption, "")["png"]
+            markup = report.picture("image/png", base64.b64encode(png).decode(), caption)
+            self._show(markup, image=Image(png, alt=caption), key=caption or markup)
+        else:
+            raise InputError(
+                f"results.show takes a table or a figure, not a {type(thing).__name__}. For text, use note."
+            )
+
     def note(self, text: str) -> None:
         """Show a remark, the `text`, and keep it with the results.
 

@@ -32,6 +32,10 @@ def page(table: pd.DataFrame, caption: str, rows: int) -> str:
     cells, labels = in_words(formatted(table.head(rows))), _label_columns(table.head(rows))
     lines = "\n".join(_row("td", row, labels) for row in cells.to_numpy().tolist())
     body = f'<table class="dataframe"><thead>{_row("th", list(cells), labels)}</thead><tbody>{lines}</tbody></table>'
+    return captioned(body, caption)
+
+
+def captioned(body: str, caption: str) -> str:
     note = f"<figcaption>{html.escape(caption)}</figcaption>" if caption else ""
     return f'<figure class="mathjax_ignore tex2jax_ignore" style="margin:0">{note}{body}</figure>'
 
