@@ -16,10 +16,11 @@ Names are given as they follow `inasmuch.`, so `stats.mixed` is `from inasmuch i
 """
 # Each module's `__all__` chooses its names.
 TASKS = {
-    "Score text": ["", "surprisal", "words", "word_rows"],
+    "Score text": ["", "surprisal", "words", "word_rows", "parsing"],
     "Combine scores": ["aggregate", "pmi", "prevalence"],
     "Test a result": ["stats"],
     "Run a study": ["studies", "studies.factorial", "contrasts", "studies.signals", "studies.mining"],
+    "Follow the papers": ["corpora.published"],
     "Read, draw and save": ["tables", "plots", "results"],
     "Catch an error": ["errors"],
 }

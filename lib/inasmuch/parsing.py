@@ -10,6 +10,7 @@ import pandas as pd
 from inasmuch.environment import uninterrupted
 from inasmuch.errors import InputError, ModelError, warn
 
+__all__ = ["annotate"]
 ENGLISH = "en_core_web_sm"
 TAGS = ["lemma", "pos", "tag", "dep"]
 
@@ -98,11 +99,20 @@ def tag_spans(texts: Sequence[str], spans: Sequence[np.ndarray], parser: str = E
 
 
 def annotate(texts: pd.Series, parser: str = ENGLISH) -> pd.DataFrame:
-    """A row per word of each text: `id` (the Series' index), `word`, `start`, `end` and TAGS."""
-    rows = [
-        (name, word.text, word.idx, word.idx + len(word), word.lemma_.lower(), word.pos_, word.tag_, word.dep_)
-        for name, doc in zip(texts.index, load(parser).pipe(texts), strict=True)
-        for word in doc
-        if not word.is_space
-    ]
+    """A row for each word of the `texts`, with its place, lemma, tags and dependency label from spaCy.
+
+    `parser` is a spaCy pipeline's name or folder. The columns are `id` (the Series' index), `word`, its offsets `start`
+    and `end`, `lemma`, `pos`, `tag` and `dep`. If `parser` is empty, or is not installed, the table has no rows; a
+    warning then says how to install it.
+
+    >>> annotate(pd.Series({"a": "You will freeze."})).query("dep == 'ROOT'")[["id", "word", "end"]].to_numpy().tolist()
+    [['a', 'freeze', 15]]
+    """
+    rows = []
+    if available(parser):
+        for name, doc in zip(texts.index, load(parser).pipe(texts), strict=True):
+            for word in doc:
+                if not word.is_space:
+                    tags = (word.lemma_.lower(), word.pos_, word.tag_, word.dep_)
+                    rows.append((name, word.text, word.idx, word.idx + len(word), *tags))
     return pd.DataFrame(rows, columns=["id", "word", "start", "end", *TAGS])
