@@ -5,7 +5,8 @@ from collections.abc import Callable
 from inasmuch import studies
 from inasmuch.corpora import pdtb
 from inasmuch.papers import anaphora, screening
-from inasmuch.studies import markers, passages, slots
+from inasmuch.studies import markers, slots
+from inasmuch.studies.markers import passages
 
 Pairs = list[tuple[str, str]]
 

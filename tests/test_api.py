@@ -34,7 +34,7 @@ FLOORS = [  # as in docs/maintaining.md
     "_scoring tables",
     "surprisal infilling aggregate pmi words word_rows prevalence unigram stats contrasts",
     "corpora plots",
-    "results studies",
+    "results studies people",
     "papers classifier",
     "_run",
     "_cli __main__",

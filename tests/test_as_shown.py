@@ -14,9 +14,9 @@ from conftest import INPUTS, needs_mirror
 from pytest import approx
 
 from inasmuch import aggregate, environment, prose, studies, tables, unigram, word_rows
-from inasmuch._cli import main
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import factorial, reading, sentence_ratings
+from inasmuch.people import reading, sentence_ratings
+from inasmuch.studies import factorial
 from inasmuch.tables import formats
 
 ROWS = ["--word", "word", "--by", "item", "--order", "position"]

@@ -11,7 +11,8 @@ from inasmuch import rank_connectives, studies
 from inasmuch.corpora import pdtb, wikihow
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.papers import screening
-from inasmuch.studies import choices, slots
+from inasmuch.studies import slots
+from inasmuch.studies.slots import choices
 
 STUDY, TED = studies.load("connectives", "slot"), studies.load("connectives-ted", "slot")
 HANDS = "on the one hand, ... on the other hand,"

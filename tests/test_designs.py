@@ -13,7 +13,9 @@ from statsmodels.stats.anova import AnovaRM
 from inasmuch import Scorer, contrasts, stats, studies
 from inasmuch.corpora import downloads, lieder
 from inasmuch.errors import InputError
-from inasmuch.studies import factorial, item_ratings, regions
+from inasmuch.people import item_ratings
+from inasmuch.studies import factorial
+from inasmuch.studies.factorial import regions
 
 HEAD = 'kind = "factorial"\nitems = "items.csv"\n'
 PAIRS = HEAD + 'conditions = ["good", "bad"]\n[[predictions]]\nname = "p"\nhigher = "good"\nlower = "bad"\n'

@@ -8,7 +8,9 @@ from inasmuch import studies
 from inasmuch.environment import shipped
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.papers import forced_choice
-from inasmuch.studies import factorial, locating, passages, slots
+from inasmuch.studies import factorial, slots
+from inasmuch.studies.files import locating
+from inasmuch.studies.markers import passages
 
 LOADERS = {studies.FactorialStudy: factorial, studies.MarkerStudy: passages, studies.SlotStudy: slots}
 

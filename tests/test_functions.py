@@ -11,7 +11,7 @@ from inasmuch import classify, prevalence, studies
 from inasmuch.classifier import uses
 from inasmuch.corpora import natural
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import passages
+from inasmuch.studies.markers import passages
 
 ERRORS = np.array([[0.7, 0.3], [0.05, 0.95]])
 

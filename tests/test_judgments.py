@@ -12,7 +12,8 @@ from pytest import approx
 from inasmuch import aggregate, stats, studies
 from inasmuch.corpora import discogem, measured
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import passages, sentence_ratings
+from inasmuch.people import sentence_ratings
+from inasmuch.studies.markers import passages
 
 SENTENCES = ["Nora locked the door.", "The dogs bark at night.", "Door the locked Nora.", "She are here."]
 RATINGS = [[7, 6, 7], [6, 6, 5], [1, 2, 1], [3, 2, 4]]

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from inasmuch import _cli, studies
 from inasmuch.corpora import downloads
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import markers, mining, passages
+from inasmuch.studies import markers, mining
+from inasmuch.studies.markers import passages
 from inasmuch.studies.mining import _other_uses, sentences, sources
 
 CONNECTIVES = [

@@ -17,7 +17,9 @@ from pytest import approx
 from inasmuch import classify, studies
 from inasmuch._run import runner
 from inasmuch.papers import forced_choice
-from inasmuch.studies import choices, factorial, passages, slots
+from inasmuch.studies import factorial, slots
+from inasmuch.studies.markers import passages
+from inasmuch.studies.slots import choices
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 

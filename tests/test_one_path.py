@@ -17,7 +17,9 @@ import inasmuch
 from inasmuch import aggregate, environment, prose, studies, tables, word_rows
 from inasmuch._cli import _parser, layouts, main
 from inasmuch.errors import InputError
-from inasmuch.studies import factorial, markers, passages, reading, sentence_ratings, slots
+from inasmuch.people import reading, sentence_ratings
+from inasmuch.studies import factorial, markers, slots
+from inasmuch.studies.markers import passages
 from inasmuch.tables import shown
 
 FAULTS = INPUTS / "faults"

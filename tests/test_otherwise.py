@@ -7,7 +7,8 @@ from pytest import approx
 from inasmuch import studies
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.papers import labelling
-from inasmuch.studies import markers, mining, negation, passages, signals
+from inasmuch.studies import markers, mining, signals
+from inasmuch.studies.markers import negation, passages
 
 STUDY = studies.load("otherwise", "marker")
 C, A, N, X = STUDY.functions

@@ -13,7 +13,8 @@ from test_otherwise import STUDY, A, C, N, X, corpus, ranking
 from inasmuch import studies
 from inasmuch.errors import InputError
 from inasmuch.papers import ablation
-from inasmuch.studies import markers, mining, passages, signals
+from inasmuch.studies import markers, mining, signals
+from inasmuch.studies.markers import passages
 
 
 @needs_mirror

@@ -17,7 +17,7 @@ from pytest import approx
 from inasmuch import Scorer, word_rows
 from inasmuch.corpora import measured
 from inasmuch.errors import InputError
-from inasmuch.studies import reading, reading_effects, trigram
+from inasmuch.people import reading, reading_effects, trigram
 
 pytestmark = pytest.mark.filterwarnings("ignore::inasmuch.errors.InasmuchWarning")
 

@@ -9,7 +9,9 @@ from pytest import approx
 from inasmuch import studies
 from inasmuch.corpora import explica, gum
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.studies import markers, mining, option_ratings, passages, slots
+from inasmuch.studies import markers, mining, slots
+from inasmuch.studies.markers import passages
+from inasmuch.studies.slots import option_ratings
 
 WHILE = 'kind = "marker"\nitems = "items.csv"\nadverbial = "while"\n'
 MARKERS = '[markers]\ntime = ["when"]\ncontrast = ["even though,"]\n'

@@ -10,8 +10,10 @@ from pytest import approx
 from inasmuch import contrasts, studies
 from inasmuch.contrasts import Prediction
 from inasmuch.errors import InputError
-from inasmuch.studies import factorial, markers, passages, settings
-from inasmuch.studies.definition import FactorialStudy, MarkerStudy, SlotStudy
+from inasmuch.studies import factorial, markers
+from inasmuch.studies.files import settings
+from inasmuch.studies.files.definition import FactorialStudy, MarkerStudy, SlotStudy
+from inasmuch.studies.markers import passages
 
 PAIRS = (
     'kind = "factorial"\nitems = "items.csv"\nconditions = ["good", "bad"]\n[[predictions]]\nname = "p"\nhigher '

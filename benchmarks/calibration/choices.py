@@ -6,7 +6,8 @@ import scipy.stats
 
 from calibration import Case, Outcomes, excludes, tested
 from inasmuch import pmi, prevalence, stats
-from inasmuch.studies import choices, markers, option_ratings
+from inasmuch.studies import markers
+from inasmuch.studies.slots import choices, option_ratings
 
 EVEN, UNEVEN = [1 / 3] * 3, [0.6, 0.3, 0.1]
 _CLASSES = np.array(list("abc"))

@@ -7,8 +7,8 @@ import scipy.stats
 from calibration import MIXED_SETS, Case, Outcomes, excludes, tested
 from inasmuch import contrasts, stats
 from inasmuch.contrasts.formulas import parse
-from inasmuch.studies import regions
-from inasmuch.studies.definition import FactorialStudy
+from inasmuch.studies.factorial import regions
+from inasmuch.studies.files.definition import FactorialStudy
 
 EVEN, UNEVEN = [1] * 24, [20, 20] + [2] * 8
 _APART = [range(24), range(24, 30)]

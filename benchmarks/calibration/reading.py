@@ -5,7 +5,7 @@ import pandas as pd
 
 from calibration import MIXED_SETS, Case, Outcomes, excludes, tested
 from inasmuch import stats
-from inasmuch.studies import reading_effects as effects
+from inasmuch.people import reading_effects as effects
 
 READERS = 20
 _KEYS = {"response": "time", "system": "model"}

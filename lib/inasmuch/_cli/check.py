@@ -11,7 +11,8 @@ from inasmuch.contrasts import CONTEXT
 from inasmuch.environment import READING
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
-from inasmuch.studies import factorial, markers, passages, slots
+from inasmuch.studies import factorial, markers, slots
+from inasmuch.studies.markers import passages
 from inasmuch.tables.settings import refuse
 
 _SHOWN = 6  # texts

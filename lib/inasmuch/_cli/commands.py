@@ -116,7 +116,7 @@ def mine(arguments: Namespace) -> None:
 
 
 def classify(arguments: Namespace) -> None:
-    from inasmuch.studies import passages
+    from inasmuch.studies.markers import passages
 
     reading = _flags(arguments, READING)
     result = inasmuch.classify(arguments.file, arguments.weights, arguments.device or "", **reading)

@@ -16,8 +16,8 @@ from typing import Any, Literal
 from inasmuch._run import runner
 from inasmuch.environment import existing, listed
 from inasmuch.errors import InputError, some
-from inasmuch.studies import settings
-from inasmuch.studies.settings import Mistake, Settings
+from inasmuch.studies.files import settings
+from inasmuch.studies.files.settings import Mistake, Settings
 from inasmuch.tables import formats
 
 MAX_RUNS = 10_000

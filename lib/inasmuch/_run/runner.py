@@ -28,7 +28,7 @@ from inasmuch.errors import InasmuchError, InputError
 from inasmuch.results import report
 from inasmuch.results.folder import RECORD, Folder, beside
 from inasmuch.results.parameters import like
-from inasmuch.studies.locating import locate
+from inasmuch.studies.files.locating import locate
 
 _FOLDERS = ("model", "models", "mask_model", "encoder", "texts", "suites")  # parameters that may name one
 INJECTED = "injected-parameters"

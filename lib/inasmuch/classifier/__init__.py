@@ -13,7 +13,7 @@ from inasmuch.classifier import _evidence, _rows
 from inasmuch.classifier.features import Extractor, chunks
 from inasmuch.classifier.weights import Weights
 from inasmuch.errors import some, warn
-from inasmuch.studies import passages
+from inasmuch.studies.markers import passages
 from inasmuch.tables import Table
 from inasmuch.tables.columns import set_aside
 from inasmuch.tables.settings import Reading

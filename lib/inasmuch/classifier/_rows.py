@@ -7,7 +7,7 @@ import pandas as pd
 from inasmuch import parsing, prose
 from inasmuch.classifier.features import Recipe
 from inasmuch.errors import InputError
-from inasmuch.studies import passages
+from inasmuch.studies.markers import passages
 from inasmuch.studies.mining import sentences
 from inasmuch.tables import marks
 from inasmuch.tables.checks import MAX_ITEM, Problems

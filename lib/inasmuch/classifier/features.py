@@ -24,7 +24,7 @@ from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch.classifier._encoder import Encoder
 from inasmuch.errors import InputError, ModelError, some
 from inasmuch.prose import Language
-from inasmuch.studies.definition import MarkerStudy
+from inasmuch.studies.files.definition import MarkerStudy
 
 PARTS = ("left", "adverbial", "right")
 OPENING = 12  # words of the right side that the markers are judged on; the signals of a function come early

@@ -23,7 +23,7 @@ from inasmuch.environment import existing, listed
 from inasmuch.errors import InputError, some
 from inasmuch.provenance import Source
 from inasmuch.studies import MarkerStudy
-from inasmuch.studies.passages import load
+from inasmuch.studies.markers.passages import load
 
 BLOCKS = ("cue", "marker", "state")
 STRENGTHS = (5.0, 20.0)  # scikit-learn's C; the temperature makes up for a coarse grid

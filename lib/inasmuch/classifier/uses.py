@@ -15,9 +15,9 @@ from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError, some
 from inasmuch.provenance import Record, Source, recorded
 from inasmuch.studies import mining
+from inasmuch.studies.markers.passages import is_mined
 from inasmuch.studies.mining import sentences
 from inasmuch.studies.mining.sources import TABLES, suffix
-from inasmuch.studies.passages import is_mined
 from inasmuch.tables import numbers
 
 COUNTED, UNCLASSIFIED = "has a function", "not classified"

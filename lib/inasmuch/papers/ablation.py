@@ -16,7 +16,7 @@ import pandas as pd
 from inasmuch import parsing, prose
 from inasmuch.errors import InputError, some
 from inasmuch.studies import markers
-from inasmuch.studies.definition import CONTROL, MarkerStudy
+from inasmuch.studies.files.definition import CONTROL, MarkerStudy
 
 _Change = tuple[int, int, str]  # the words from the first index up to the second give way to the text
 _OPEN_CLASSES = ("NOUN", "VERB", "ADJ", "ADV")

@@ -8,7 +8,7 @@ from inasmuch.corpora import anaphora as release
 from inasmuch.corpora import downloads
 from inasmuch.provenance import Record, recorded
 from inasmuch.studies import factorial
-from inasmuch.studies.definition import FactorialStudy
+from inasmuch.studies.files.definition import FactorialStudy
 from inasmuch.unigram import TokenCounts
 
 SYSTEMS = release.SYSTEMS

@@ -13,8 +13,8 @@ from inasmuch import prose, stats
 from inasmuch.contrasts import CONTEXT
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, recorded
-from inasmuch.studies.definition import FactorialStudy
-from inasmuch.studies.locating import built_in
+from inasmuch.studies.files.definition import FactorialStudy
+from inasmuch.studies.files.locating import built_in
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.settings import Reading

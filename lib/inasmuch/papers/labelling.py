@@ -4,7 +4,7 @@ import pandas as pd
 
 from inasmuch import parsing, prose, stats
 from inasmuch.provenance import Record, recorded
-from inasmuch.studies.definition import MarkerStudy
+from inasmuch.studies.files.definition import MarkerStudy
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.settings import Reading

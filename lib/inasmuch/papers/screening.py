@@ -12,7 +12,7 @@ from inasmuch import parsing, prose
 from inasmuch.errors import InputError
 from inasmuch.papers import _slot_syntax as syntax
 from inasmuch.studies import slots
-from inasmuch.studies.definition import SlotStudy
+from inasmuch.studies.files.definition import SlotStudy
 from inasmuch.tables.columns import sample
 
 KEPT = "kept"

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
-from inasmuch.studies import _design, _suites
-from inasmuch.studies.definition import FactorialStudy, MarkerStudy, SlotStudy, Study
-from inasmuch.studies.locating import locate
-from inasmuch.studies.settings import Mistake, among, toml, validated
+from inasmuch.studies.files import design, suites
+from inasmuch.studies.files.definition import FactorialStudy, MarkerStudy, SlotStudy, Study
+from inasmuch.studies.files.locating import locate
+from inasmuch.studies.files.settings import Mistake, among, toml, validated
 from inasmuch.tables import formats, shown
 from inasmuch.tables.settings import Reading
 
@@ -37,10 +37,10 @@ def load(study: str | Path, kind: str | None = None, markup: str = "") -> Any:
     data = formats.read_bytes(path)
     source = Source.of(path, data, "")
     try:
-        if path.suffix.lower() in _suites.SUFFIXES:
+        if path.suffix.lower() in suites.SUFFIXES:
             if kind not in (None, "factorial"):
                 raise Mistake(f"a suite is a factorial study. Give a study file of the kind {kind!r}.")
-            return _suites.read(path, data, source)
+            return suites.read(path, data, source)
         values = toml(formats.decode(data, path))
         if isinstance(values.get("format"), int) and values["format"] != 1:
             raise Mistake("this version of inasmuch reads format 1. Upgrade inasmuch.")
@@ -49,7 +49,7 @@ def load(study: str | Path, kind: str | None = None, markup: str = "") -> Any:
         found._source = source
         found.name = found.name or (path.parent.resolve().name if path.stem == "study" else path.stem)
         if isinstance(found, FactorialStudy):
-            return _design.completed(found)
+            return design.completed(found)
         _read_words(found, Reading.of(markup=markup).markup)
         return found
     except Mistake as mistake:
@@ -61,7 +61,7 @@ def is_study(name: str) -> bool:
     path = locate(name)
     if path.suffix.lower() == ".toml":
         return path.is_file() or name.lower().endswith(".toml")
-    return _suites.is_suite(path)
+    return suites.is_suite(path)
 
 
 def _read_words(study: Any, markup: str) -> None:

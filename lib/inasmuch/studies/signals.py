@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from inasmuch import aggregate, parsing, pmi, stats
-from inasmuch.studies.definition import CONTROL, MarkerStudy
+from inasmuch.studies.files.definition import CONTROL, MarkerStudy
 
 __all__ = ["conditional"]
 SIDES = {"left": ["lhs"], "right": ["rhs"], "both": ["lhs", "rhs"]}

@@ -15,8 +15,8 @@ from inasmuch import tables
 from inasmuch.contrasts import OURS, SENTENCE, WHOLE, Prediction, formulas
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
-from inasmuch.studies.definition import FactorialStudy
-from inasmuch.studies.settings import Mistake, validated
+from inasmuch.studies.files.definition import FactorialStudy
+from inasmuch.studies.files.settings import Mistake, validated
 from inasmuch.tables import formats
 from inasmuch.tables.columns import set_aside
 from inasmuch.tables.sheet import Sheet

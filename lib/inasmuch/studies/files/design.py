@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from inasmuch.contrasts import OURS, SENTENCE, WHOLE, Prediction, formulas
 from inasmuch.errors import InputError
-from inasmuch.studies.definition import FactorialStudy, PredictionEntry
-from inasmuch.studies.settings import Mistake, among, distinct, only
+from inasmuch.studies.files.definition import FactorialStudy, PredictionEntry
+from inasmuch.studies.files.settings import Mistake, among, distinct, only
 
 MAX_CONDITIONS = 256  # that factors may cross to
 FIELD = re.compile(r"\{(\w+)(\.bare)?\}")

@@ -15,8 +15,8 @@ from inasmuch.environment import shipped
 from inasmuch.parsing import ENGLISH
 from inasmuch.prose import JOINS, Language
 from inasmuch.provenance import Source
-from inasmuch.studies.locating import deserves
-from inasmuch.studies.settings import Filled, Mistake, Settings, Text, Texts, among, only, without
+from inasmuch.studies.files.locating import deserves
+from inasmuch.studies.files.settings import Filled, Mistake, Settings, Text, Texts, among, only, without
 from inasmuch.tables import Table
 
 CONTROL = "CONTROL"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from inasmuch.errors import InputError
 from inasmuch.studies import slots
-from inasmuch.studies.definition import SlotStudy
+from inasmuch.studies.files.definition import SlotStudy
 from inasmuch.tables import numbers
 from inasmuch.tables.settings import Reading
 

@@ -7,7 +7,7 @@ import pandas as pd
 import regex
 
 from inasmuch import prose
-from inasmuch.studies.definition import MarkerStudy
+from inasmuch.studies.files.definition import MarkerStudy
 from inasmuch.tables.checks import Problems
 
 

@@ -19,7 +19,7 @@ from inasmuch.errors import InputError, some, warn
 from inasmuch.prose import Language
 from inasmuch.provenance import Record, recorded
 from inasmuch.studies import load as load_study
-from inasmuch.studies.definition import SlotStudy
+from inasmuch.studies.files.definition import SlotStudy
 from inasmuch.surprisal import Scorer
 from inasmuch.tables import Table
 from inasmuch.tables.checks import Problems

@@ -15,7 +15,7 @@ from statsmodels.stats.multivariate import test_mvmean
 from inasmuch import contrasts, stats
 from inasmuch.contrasts import BY_PARTICIPANT, WHOLE
 from inasmuch.errors import InputError
-from inasmuch.studies.definition import FactorialStudy
+from inasmuch.studies.files.definition import FactorialStudy
 from inasmuch.tables.columns import set_aside
 
 _NOISE = 1e-4  # nats. The same words in two sentences can differ by this much in float32, which is no effect.

@@ -12,7 +12,7 @@ from inasmuch.tables import numbers
 from inasmuch.tables.settings import Reading
 
 if TYPE_CHECKING:
-    from inasmuch.studies.definition import Study
+    from inasmuch.studies.files.definition import Study
 
 
 def column(study: "Study", items: pd.DataFrame, missing: str = "") -> pd.Series | None:

@@ -14,9 +14,9 @@ from inasmuch.contrasts import CONTEXT, OURS, Prediction, selected_column
 from inasmuch.corpora import downloads
 from inasmuch.errors import InputError, some
 from inasmuch.provenance import Record, recorded
-from inasmuch.studies import _layouts
-from inasmuch.studies._design import crossed
-from inasmuch.studies.definition import FactorialStudy
+from inasmuch.studies.factorial import _layouts
+from inasmuch.studies.files.definition import FactorialStudy
+from inasmuch.studies.files.design import crossed
 from inasmuch.tables import Table, marks
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.columns import sample

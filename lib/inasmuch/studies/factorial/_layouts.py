@@ -13,8 +13,8 @@ from inasmuch.contrasts import BY_PARTICIPANT, CONTEXT, OURS
 from inasmuch.corpora import downloads, lieder
 from inasmuch.errors import InputError, some, warn
 from inasmuch.provenance import Source
-from inasmuch.studies._design import BAR, FIELD, ONLY, crossed
-from inasmuch.studies.definition import FactorialStudy
+from inasmuch.studies.files.definition import FactorialStudy
+from inasmuch.studies.files.design import BAR, FIELD, ONLY, crossed
 from inasmuch.tables import Table, numbers
 from inasmuch.tables.checks import MAX_ITEM, Problems
 from inasmuch.tables.columns import set_aside

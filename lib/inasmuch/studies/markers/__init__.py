@@ -18,10 +18,10 @@ import scipy.stats
 
 from inasmuch import prose, stats
 from inasmuch.errors import warn
-from inasmuch.studies import in_place
-from inasmuch.studies.definition import CONTROL, Marker, MarkerStudy
-from inasmuch.studies.negation import negations
-from inasmuch.studies.passages import is_mined
+from inasmuch.studies.files.definition import CONTROL, Marker, MarkerStudy
+from inasmuch.studies.markers import in_place
+from inasmuch.studies.markers.negation import negations
+from inasmuch.studies.markers.passages import is_mined
 
 _NEGATION = "{negation}"
 _JUDGED = {"id": str, "label": str, "rule": str, "k": int} | dict.fromkeys(

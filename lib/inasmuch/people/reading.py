@@ -10,8 +10,8 @@ import pandas as pd
 from inasmuch import tables
 from inasmuch.corpora import measured
 from inasmuch.errors import InputError, some
+from inasmuch.people import _items
 from inasmuch.provenance import Record, Source, recorded
-from inasmuch.studies import _items
 from inasmuch.tables import numbers, word_order
 from inasmuch.tables.columns import as_read, beside, names, sample
 from inasmuch.tables.settings import NONE, Reading, refuse

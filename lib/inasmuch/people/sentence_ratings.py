@@ -6,8 +6,8 @@ import pandas as pd
 
 from inasmuch import tables
 from inasmuch.errors import InputError, some, warn
+from inasmuch.people import _items
 from inasmuch.provenance import Record, recorded
-from inasmuch.studies import _items
 from inasmuch.tables import numbers, word_order
 from inasmuch.tables.columns import names, sample
 from inasmuch.tables.settings import Reading

@@ -12,9 +12,9 @@ from inasmuch.environment import shipped
 from inasmuch.errors import InputError, warn
 from inasmuch.prose import CLOSERS, Language
 from inasmuch.provenance import Record, Source, recorded
-from inasmuch.studies import in_place
-from inasmuch.studies.definition import MarkerStudy
-from inasmuch.studies.locating import built_in, digest
+from inasmuch.studies.files.definition import MarkerStudy
+from inasmuch.studies.files.locating import built_in, digest
+from inasmuch.studies.markers import in_place
 from inasmuch.tables import Table, marks, shown
 from inasmuch.tables.checks import Problems
 from inasmuch.tables.columns import key, sample, set_aside

@@ -1,0 +1,1 @@
+"""People's data: reading times, ratings and choices."""

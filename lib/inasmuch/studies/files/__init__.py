@@ -1,0 +1,1 @@
+"""Study files: where they are found, what they may say, and how they are checked."""
