@@ -21,6 +21,7 @@ TASKS = {
     "Test a result": ["stats"],
     "Run a study": ["studies", "studies.factorial", "contrasts", "studies.signals", "studies.mining"],
     "Follow the papers": ["corpora.published"],
+    "Compare with people": ["people"],
     "Read, draw and save": ["tables", "plots", "results"],
     "Catch an error": ["errors"],
 }

@@ -15,10 +15,16 @@ if TYPE_CHECKING:
     from inasmuch.studies.files.definition import Study
 
 
-def column(study: "Study", items: pd.DataFrame, missing: str = "") -> pd.Series | None:
-    """The items' ratings as numbers, from the column that the study's `ratings` names or else from `rating`.
+def ratings(study: "Study", items: pd.DataFrame, missing: str = "") -> pd.Series | None:
+    """People's ratings of a study's `items`, as numbers with the items' index, or None if there are none.
 
-    None if the study names none and there is none, or if nothing is rated. An empty cell or NA is missing.
+    They come from the column that the `study` names as `ratings`, or else from `rating`. Yes and no are 1 and 0, and
+    a cell with several ratings gives their mean. An empty cell or NA is missing, as are the codes listed in `missing`,
+    such as "99,-1".
+
+    >>> items = pd.DataFrame({"id": ["a", "b", "c"], "rating": ["6", "1;2", "NA"]})
+    >>> ratings(studies.load("instead"), items).tolist()
+    [6.0, 1.5, nan]
     """
     name = contrasts.selected_column(items, study.ratings or "rating")
     if name is None:
@@ -28,11 +34,17 @@ def column(study: "Study", items: pd.DataFrame, missing: str = "") -> pd.Series 
                 f"{some(items.columns, 20)}."
             )
         return None
-    places = "of item " + items["id"] + (", " + items["condition"] if "condition" in items else "")
+    places = "of item " + items["id"]  # as an error message names a row
+    if "condition" in items:
+        places += ", " + items["condition"]
     cells = items[[name]].set_axis(places)
-    rated = numbers.ratings(cells, name, "The items", Reading.of(missing=missing).missing).groupby(level=0).mean()
-    rated = rated[places].set_axis(items.index)
+    single = numbers.ratings(cells, name, "The items", Reading.of(missing=missing).missing)
+    means = single.groupby(level=0).mean()
+    rated = means[places].set_axis(items.index)
     return rated.rename("rating") if rated.notna().any() else None
+
+
+column = ratings
 
 
 def effects(sentences: pd.DataFrame, rated: pd.Series, predictions: Iterable[contrasts.Prediction]) -> pd.DataFrame:
