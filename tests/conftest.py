@@ -2,9 +2,11 @@ import gc
 import io
 import os
 import re
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
@@ -13,7 +15,7 @@ from hypothesis import settings
 
 import inasmuch
 from inasmuch._cli import main
-from inasmuch._run import runner
+from inasmuch._run import old_copies, runner
 from inasmuch._run.kernel import Kernel
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -140,6 +142,27 @@ def run(tmp_path, kernel):
         return lambda name: pd.read_csv(out / f"{name}.csv") if "." not in name else (out / name).read_text()
 
     return run
+
+
+@pytest.fixture
+def cell(tmp_path, monkeypatch):
+    """Run cells in this process as Jupyter does, and return the last one's error."""
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from inasmuch.results import Results
+
+    def stand_in(name):
+        return SimpleNamespace(provenance={"model": name})
+
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = InteractiveShell.instance(colors="nocolor")
+    old_copies.watch()  # as importing inasmuch does in a notebook
+    table = pd.DataFrame({"name": ["a"], "accuracy": [0.5]})
+    shell.user_ns.update(Results=Results, TABLE=table, stand_in=stand_in, where=str(tmp_path / "out"), key="secret")
+    yield lambda *sources: [shell.run_cell(source, store_history=True).error_in_exec for source in sources][-1]
+    shell.history_manager.end_session()
+    InteractiveShell.clear_instance()
 
 
 def tiny(kind, loader="AutoModelForCausalLM", **settings):

@@ -120,15 +120,88 @@ def test_every_released_name_takes_its_released_arguments():
             signature.bind(**{p.strip("*"): 0 for p in parameters if p[-1] != "="})
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+NOTEBOOKS = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+
+
+def code(path, parameters):
+    """The syntax tree of a notebook's parameters cell, or of all its other cells."""
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    chosen = [cell.source for cell in cells if ("parameters" in cell.metadata.get("tags", [])) == parameters]
+    return ast.parse("\n".join(chosen))
+
+
+def unlisted(tree):
+    """The names of ours that this code uses, and that the reference does not list."""
+    found, known = set(), {}  # `known` has the module or class that each variable stands for
+
+    def member(owner, name):
+        """What `owner.name` is. It is noted if it is not public."""
+        if inspect.isclass(owner):
+            is_field = name in getattr(owner, "__annotations__", {}) or (owner, name) in ATTRIBUTES
+            if name[0] == "_" or not (is_field or hasattr(owner, name)):
+                found.add(f"{owner.__name__}.{name}")
+            return None
+        whole = f"{owner.__name__}.{name}"
+        if name in getattr(owner, "__all__", ()):
+            return getattr(owner, name)
+        if whole.removeprefix("inasmuch.") in MODULES and name[0] != "_":
+            return import_module(whole)
+        found.add(whole.removeprefix("inasmuch."))
+        return None
+
+    def resolved(node):
+        if isinstance(node, ast.Attribute):
+            owner = resolved(node.value)
+            return member(owner, node.attr) if inspect.ismodule(owner) or inspect.isclass(owner) else None
+        return known.get(node.id) if isinstance(node, ast.Name) else None
+
+    def module(name):
+        owner = inasmuch
+        for part in name.split(".")[1:]:
+            owner = owner and member(owner, part)
+        return owner
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "inasmuch" and module(node.module):
+            known |= {each.asname or each.name: member(module(node.module), each.name) for each in node.names}
+        for each in node.names if isinstance(node, ast.Import) else ():
+            if each.name.partition(".")[0] == "inasmuch":
+                known |= {"inasmuch": inasmuch, each.asname: module(each.name)}
+    known = {"results": Results, "scorer": inasmuch.Scorer} | known
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            resolved(node)
+            found |= {node.attr} if node.attr[0] == "_" and resolved(node.value) is None else set()
+    return sorted(found)
+
+
+ATTRIBUTES = {(Results, "folder")}  # set when the object is made, and named in its docstring
+
+
+def test_unlisted_names_are_found_by_every_route():
+    source = """
+import inasmuch.prose
+import inasmuch.tables.marks as rules
+from inasmuch import Scorer, _cli, aggregate as combine, tables
+from inasmuch.errors import InputError, some
+from inasmuch.gone import anything
+inasmuch.prose.between, inasmuch.aggregate.mean, rules.MARKS, combine.mean, combine.pd, tables.read, tables.loading.load
+results.finish, results.folder, results._record, results.nothing, scorer.tokens, Scorer.nothing, table._private
+"""
+    expected = (
+        "Results._record Results.nothing Scorer.nothing _cli _private aggregate.pd errors.some gone prose.between"
+    )
+    assert unlisted(ast.parse(source)) == [*expected.split(), "tables.loading.load", "tables.marks.MARKS"]
+
+
+@NOTEBOOKS
 def test_notebooks_use_only_public_names(path):
-    code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
-    used = [
-        part
-        for node in ast.walk(ast.parse(code))
-        for field in ("attr", "module", "name")
-        if isinstance(node, ast.Attribute | ast.ImportFrom | ast.alias)
-        for part in (getattr(node, field, None) or "").split(".")
-    ]
-    assert "inasmuch" in used
-    assert [part for part in used if part.startswith("_")] == []
+    assert unlisted(code(path, parameters=False)) == []
+
+
+@NOTEBOOKS
+def test_every_parameter_is_read_by_a_cell(path):
+    """`Results.for_notebook` takes `out` from the notebook's variables."""
+    parameters = {node.id for node in ast.walk(code(path, parameters=True)) if isinstance(node, ast.Name)}
+    names = [node for node in ast.walk(code(path, parameters=False)) if isinstance(node, ast.Name)]
+    assert parameters - {node.id for node in names if isinstance(node.ctx, ast.Load)} == {"out"}

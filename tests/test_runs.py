@@ -15,7 +15,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from IPython.core.interactiveshell import InteractiveShell
 
 from inasmuch import plots
 from inasmuch._run import make, runner
@@ -233,18 +232,6 @@ def test_captions_credit_the_data_and_say_what_a_masked_score_is(tmp_path, monke
     assert ("bert" in one, masked in other) == (False, True)
     assert record(tmp_path)["parameters"] == {"endpoint": "http://localhost:1/v1"}
     assert record(tmp_path)["reading"] == {"text": "sentence"}
-
-
-@pytest.fixture
-def cell(tmp_path, monkeypatch):
-    """Run a cell as Jupyter does, and return its error."""
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    shell = InteractiveShell.instance()
-    shell.user_ns.update(Results=Results, TABLE=TABLE, stand_in=model, where=str(tmp_path / "out"), key="secret")
-    yield lambda *sources: [shell.run_cell(source, store_history=True).error_in_exec for source in sources][-1]
-    shell.history_manager.end_session()
-    InteractiveShell.clear_instance()
 
 
 @pytest.mark.parametrize("opening", ['Results.for_notebook("s", globals())', 'Results("s", out, model=model)'])

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from inasmuch._run import old_copies as _old_copies
+
 if TYPE_CHECKING:
     from inasmuch.classifier import classify
     from inasmuch.infilling import MaskScorer
@@ -28,3 +30,5 @@ _NAMES = {
     "surprisal": ["Scorer"],
 }
 __getattr__, __dir__, _ = lazy_loader.attach(__name__, _MODULES.split(), _NAMES)
+
+_old_copies.watch()

@@ -75,9 +75,7 @@ class Results:
         empty = [name for name in SETTINGS if parameters.get(name) == "" or parameters.get(name) is False]
         watch = _variables.Watch(namespace, is_set_up=True)
         results = cls(notebook, **{name: value for name, value in parameters.items() if name not in (*unused, *empty)})
-        results._record.awaited = [
-            name for name in SETTINGS if name not in ("text", "context") and parameters.get(name)
-        ]
+        results._record.awaited = _parameters.settings_given(parameters)
         results._watch = watch
         _say_where(watch)
         return results

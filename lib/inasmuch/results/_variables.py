@@ -40,7 +40,7 @@ class Watch:
             namespace[_WATCH] = self
 
     def check(self) -> None:
-        """Refuse to go on if a parameter has changed, or if the set-up cell has opened another run since."""
+        """Refuse to go on if a parameter has changed since the set-up cell ran."""
         for name, before in self._parameters.items():
             now = self._namespace.get(name)
             if parameters.is_plain(now) and repr(now) != before:

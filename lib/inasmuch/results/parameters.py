@@ -5,9 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from inasmuch.environment import SETTINGS, setting
 from inasmuch.errors import InputError
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_INJECTED = "# Parameters"  # how papermill opens the cell that it adds
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
@@ -31,13 +33,37 @@ def read(namespace: dict[str, Any]) -> dict[str, Any]:
     """
     declared = defaults(namespace)
     if declared is None:
-        return {name: value for name, value in namespace.items() if not name.startswith("_") and is_plain(value)}
+        declared = dict.fromkeys(name for name in namespace if not name.startswith("_"))
     for name, default in declared.items():
         if isinstance(default, str) and default.lower() in ("true", "false"):
             raise InputError(f"The parameter {name} is the text {default!r}. Write {default.title()}, with no quotes.")
         if name in namespace:
             namespace[name] = like(default, name, namespace[name])
-    return {name: namespace[name] for name in declared if is_plain(namespace.get(name))}
+    values = {name: namespace[name] for name in declared if is_plain(namespace.get(name))}
+    _fill_in_prefix_space(namespace)
+    return values
+
+
+def _fill_in_prefix_space(namespace: dict[str, Any]) -> None:
+    """A cell has no empty value for a boolean, so its False gives way to INASMUCH_PREFIX_SPACE, as "" does to the
+    other variables. A False that papermill was given stays.
+    """
+    injected = [cell for cell in namespace.get("_ih", []) if cell.startswith(_INJECTED)]
+    is_given = any("prefix_space" in _assignments(cell) for cell in injected)
+    if namespace.get("prefix_space") is False and not is_given:
+        namespace["prefix_space"] = like(False, "INASMUCH_PREFIX_SPACE", setting("prefix_space") or False)
+
+
+def settings_given(parameters: dict[str, Any]) -> list[str]:
+    """The settings that have a value among the `parameters`. Each must reach a reader or a scorer.
+
+    `text` and `context` name columns only beside the other reading settings. Without those they may mean anything.
+    """
+    free = () if "encoding" in parameters else ("text", "context")
+    given = [name for name in SETTINGS if parameters.get(name) and name not in free]
+    return [
+        name for name in given if name != "context" or isinstance(parameters[name], str)
+    ]  # not a count of sentences
 
 
 def defaults(namespace: dict[str, Any]) -> dict[str, Any] | None:
@@ -47,7 +73,7 @@ def defaults(namespace: dict[str, Any]) -> dict[str, Any] | None:
     found: dict[str, Any] | None = None
     for cell in namespace.get("_ih", [])[:-1]:
         assigned = _assignments(cell)
-        if cell.startswith("# Parameters"):
+        if cell.startswith(_INJECTED):
             found = dict.fromkeys(assigned) | (found or {})
         elif "out" in assigned:
             found = dict.fromkeys(found or {}) | assigned
