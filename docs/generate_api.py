@@ -18,6 +18,7 @@ Names are given as they follow `inasmuch.`, so `stats.mixed` is `from inasmuch i
 TASKS = {
     "Score text": ["", "surprisal", "words", "word_rows", "parsing"],
     "Combine scores": ["aggregate", "pmi", "prevalence"],
+    "Choose among alternatives": ["alternatives"],
     "Test a result": ["stats"],
     "Run a study": ["studies", "studies.factorial", "contrasts", "studies.signals", "studies.mining"],
     "Follow the papers": ["corpora.published"],

@@ -32,7 +32,7 @@ MODULES = {
 FLOORS = [  # as in docs/maintaining.md
     "errors provenance environment prose parsing",
     "_scoring tables",
-    "surprisal infilling aggregate pmi words word_rows prevalence unigram stats contrasts",
+    "surprisal infilling aggregate alternatives pmi words word_rows prevalence unigram stats contrasts",
     "corpora plots",
     "results studies people",
     "papers classifier",

@@ -22,7 +22,9 @@ __version__ = "0.2.0"
 __all__ = ["MaskScorer", "Scorer", "classify", "rank_connectives"]
 
 # Imported on first use, since `--help` needs none of them.
-_MODULES = "aggregate contrasts errors plots pmi prevalence results stats studies surprisal tables word_rows words"
+_MODULES = """
+    aggregate alternatives contrasts errors plots pmi prevalence results stats studies surprisal tables word_rows words
+"""
 _NAMES = {
     "classifier": ["classify"],
     "infilling": ["MaskScorer"],
