@@ -165,3 +165,10 @@ def test_another_models_tokenizer_is_refused(server, tmp_path):
     for _ in range(2):  # the second time from the cache
         with pytest.raises(ModelError, match="the tokenizer is another model's"):
             Scorer("their-name", endpoint=url, tokenizer=other, cache=tmp_path).tokens("Nora locked the", "door.")
+
+
+def test_a_limited_context_is_served(server, scorer):
+    served = Scorer(SMALL, endpoint=server(), cache=False)
+    tables = [each.tokens("Nora locked", "the door and left.", max_context=2) for each in (served, scorer)]
+    pd.testing.assert_frame_equal(*tables, atol=1e-3)
+    assert {len(ids) for ids in server.calls} == {4}

@@ -17,7 +17,7 @@ import pandas as pd
 from inasmuch import parsing
 from inasmuch import words as _words
 from inasmuch._scoring import causal, predicting, texts
-from inasmuch._scoring.backend import Ask, Text, scale
+from inasmuch._scoring.backend import Ask, Text, scale, whole_number
 from inasmuch._scoring.cache import resolve
 from inasmuch._scoring.matching import ReadingTest
 from inasmuch._scoring.opening import open_model
@@ -119,6 +119,7 @@ class Scorer:
         measures: Iterable[str] | str = (),
         temperature: float = 1.0,
         end: bool = False,
+        max_context: int | None = None,
     ) -> pd.DataFrame:
         """The token table: a row for each token of each of the `continuations`, given its one of the `contexts`.
 
@@ -129,6 +130,9 @@ class Scorer:
         `temperature` first, and `unit` is "nats" or "bits". With `windows`, texts past the model's window are scored in
         overlapping ones, and a column of that name counts them. `end` adds a row for the end of each text.
 
+        With `max_context`, the model predicts each token from the start token and at most that many earlier tokens, as
+        if the text began there. A text can then be of any length, and needs no windows.
+
         A single string on either side is used for every item. The sides are joined as writers join them: by a space,
         but not before a comma or in Chinese. A `separator` replaces that rule. `names` are what messages call items.
 
@@ -136,7 +140,7 @@ class Scorer:
         [1.0]
         """
         items = self._join(contexts, continuations, separator, names)
-        table = self._tokens(items, Ask.of(measures, temperature), windows, unit, end)
+        table = self._tokens(items, Ask.of(measures, temperature), windows, unit, max_context, end)
         return self._finished(table, continuations, contexts)
 
     def words(
@@ -154,14 +158,15 @@ class Scorer:
         corrected: bool = False,
         measures: Iterable[str] | str = (),
         temperature: float = 1.0,
+        max_context: int | None = None,
     ) -> pd.DataFrame:
         """A row for each word of each continuation: `item`, `word`, `start`, `end`, `surprisal`, `shares_token`.
 
-        `contexts`, `continuations`, `separator`, `windows`, `unit`, `names`, `measures` and `temperature` are as in
-        `tokens`. A word's entropy and rank are those of its first token. Words are those of the spaCy pipeline or
-        language code `parser`, or your `segmentation`: per item, a list or a string with spaces. `tags` adds `lemma`,
-        `pos`, `tag` and `dep`. `corrected` charges a word's surprisal for the space after it and not the space before
-        (Pimentel and Meister 2024).
+        `contexts`, `continuations`, `separator`, `windows`, `unit`, `names`, `measures`, `temperature` and
+        `max_context` are as in `tokens`. A word's entropy and rank are those of its first token. Words are those of the
+        spaCy pipeline or language code `parser`, or your `segmentation`: per item, a list or a string with spaces.
+        `tags` adds `lemma`, `pos`, `tag` and `dep`. `corrected` charges a word's surprisal for the space after it and
+        not the space before (Pimentel and Meister 2024).
 
         >>> Scorer("distilbert/distilgpt2").words("", "Nora left.", segmentation=["Nora left."])["word"].tolist()
         ['Nora', 'left.']
@@ -176,7 +181,7 @@ class Scorer:
         spans = _words.locate(own, [item.name for item in items], segmentation, parser)
         in_context = [span + item.origin for item, span in zip(items, spans, strict=True)]
         labels = parsing.tag_spans([item.text for item in items], in_context, parser) if tags else None
-        tokens = self._tokens(items, ask, windows, unit)
+        tokens = self._tokens(items, ask, windows, unit, max_context)
         table = _words.grouped(tokens, pd.Series(own, dtype=object), spans)
         table = table if labels is None else table.join(labels)
         if windows:
@@ -258,21 +263,27 @@ class Scorer:
         self.usage.calls += 1
         return table
 
-    def _resolve(self, jobs: Iterable[Hashable], ask: Ask) -> dict[Any, np.ndarray]:
-        return resolve(self._model.cache, self._backend, ask, jobs, self.name if self._progress else None)
+    def _resolve(self, jobs: Iterable[Hashable], ask: Ask, unit: str = "text") -> dict[Any, np.ndarray]:
+        return resolve(self._model.cache, self._backend, ask, jobs, self.name if self._progress else None, unit)
 
     def _at(self, gaps: Sequence[Text], ask: Ask) -> list[np.void]:
         jobs = [self._backend.jobs(gap)[0] for gap in gaps]
         found = self._resolve(jobs, ask)
         return [found[job][0] for job in jobs]
 
-    def _tokens(self, items: list[texts.Joined], ask: Ask, windows: bool, unit: str, end: bool = False) -> pd.DataFrame:
+    def _tokens(
+        self, items: list[texts.Joined], ask: Ask, windows: bool, unit: str, max_context: int | None, end: bool = False
+    ) -> pd.DataFrame:
+        if max_context is not None:
+            max_context = whole_number("max_context", max_context, least=0)
         factor, then = scale(unit), ask.boundary_ids[-1:].tolist()  # any token: only the boundary before it is used
-        encoded = texts.encode(self._profile, self._backend, items, [self._end()] if end else then, windows, end)
+        appended = [self._end()] if end else then
+        encoded = texts.encode(self._profile, self._backend, items, appended, windows, end, max_context)
         self._backend.key(ask)  # a measure that the model cannot give is refused before anything is computed
         whole_texts = [item.text for item in items]
         self._reading_test.before(whole_texts, self._resolve)
-        found = self._resolve((job for item in encoded for job in item.jobs), ask)
+        jobs = (job for item in encoded for job in item.jobs)
+        found = self._resolve(jobs, ask, unit="text" if max_context is None else "token")
         values = [texts.gathered(item, found, ask.record, len(then)) for item in encoded]
         spans = [item.spans for item in encoded]
         if "boundary" in ask.measures:
@@ -287,7 +298,8 @@ class Scorer:
             counts = (texts.context_tokens(item, found, len(self._backend.start), len(then)) for item in encoded)
             table["context_tokens"] = np.concatenate([np.empty(0, int), *counts])
         if windows:
-            table["windows"] = np.array([len(item.jobs) for item in encoded], int)[table["item"]]
+            in_windows = [len(item.jobs) if max_context is None else 1 for item in encoded]
+            table["windows"] = np.array(in_windows, int)[table["item"]]
         if ask.temperature == 1:
             self._reading_test.after(whole_texts, self._resolve, table["surprisal"].mean() / factor)
         return table

@@ -68,6 +68,7 @@ class Text(NamedTuple):
     first: int
     stop: int
     words: Sequence[int | None] = ()
+    max_context: int | None = None  # the most earlier tokens that the model may see for each scored one
 
 
 class Gaps(NamedTuple):
@@ -110,6 +111,13 @@ def windows(first: int, length: int, room: int | None, ahead: int = 0) -> Iterat
             yield low, first, stop, high
             first = stop
         low += max(1, size // 2)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """Check an argument that counts something."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
 
 
 def scale(unit: str) -> float:

@@ -131,7 +131,11 @@ def progress_bar(*arguments: Any, **options: Any) -> Any:
 
 
 def stored(
-    cache: Cache, keys: Mapping[Job, bytes], compute: Callable[[list[Job]], Iterable[Batch[Job]]], progress: str | None
+    cache: Cache,
+    keys: Mapping[Job, bytes],
+    compute: Callable[[list[Job]], Iterable[Batch[Job]]],
+    progress: str | None,
+    unit: str = "text",
 ) -> dict[Job, bytes]:
     """Each job's value. `compute` is called only if some are missing, and what it yields is kept as it goes."""
     found = cache.get(list(keys.values()))
@@ -140,7 +144,7 @@ def stored(
         return values
     unsaved: list[tuple[bytes, bytes]] = []
     batches, saved = compute(missing), time.monotonic()
-    with progress_bar(total=len(missing), desc=progress, unit="text", disable=not progress) as bar:
+    with progress_bar(total=len(missing), desc=progress, unit=unit, disable=not progress) as bar:
         try:
             for batch in batches:
                 values.update(batch)
@@ -155,7 +159,7 @@ def stored(
 
 
 def resolve(
-    cache: Cache, backend: Backend, ask: Ask, jobs: Iterable[Job], progress: str | None
+    cache: Cache, backend: Backend, ask: Ask, jobs: Iterable[Job], progress: str | None, unit: str = "text"
 ) -> dict[Job, np.ndarray]:
     """The records of each distinct job, from the cache or from the back end."""
 
@@ -164,4 +168,4 @@ def resolve(
 
     settings, record = backend.key(ask), ask.record
     keys = {job: key(settings, job) if cache.path else b"" for job in dict.fromkeys(jobs)}
-    return {job: np.frombuffer(value, record) for job, value in stored(cache, keys, compute, progress).items()}
+    return {job: np.frombuffer(value, record) for job, value in stored(cache, keys, compute, progress, unit).items()}

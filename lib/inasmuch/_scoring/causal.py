@@ -27,10 +27,36 @@ class LeftToRight:
         profile.check(name, self.start)
 
     def jobs(self, text: Text) -> list[Request]:
+        first = text.first if self.start else max(text.first, 1)  # with no start token, nothing predicts the first
+        if text.max_context is not None:
+            return self._limited(text.ids[: text.stop], first, text.max_context)
         return [
-            Request((*self.start, *text.ids[low:high]), len(self.start) + first - low)
-            for low, first, _, high in windows(max(text.first, 0 if self.start else 1), text.stop, self.room)
+            self._request(text.ids[low:high], first_scored - low)
+            for low, first_scored, _, high in windows(first, text.stop, self.room)
         ]
+
+    def _limited(self, ids: Sequence[int], first: int, max_context: int) -> list[Request]:
+        """One request for the tokens that see all the text before them, and then one for each later token.
+
+        Each is a text of its own, numbered from the start. So its ids tell it apart in the cache, as any text's do.
+        """
+        if max_context == 0 and not self.start:
+            raise InputError("With max_context=0 and bos=False, nothing predicts any token. Change one of them.")
+        if self.room and max_context >= self.room:
+            raise InputError(
+                f"max_context is {max_context:,}, but the model's window has room for only {self.room - 1:,} earlier "
+                "tokens. Lower it, or leave it out."
+            )
+        opening = ids[: max_context + 1]
+        requests = []
+        if first < len(opening):
+            requests.append(self._request(opening, first))
+        for position in range(max(first, len(opening)), len(ids)):
+            requests.append(self._request(ids[position - max_context : position + 1], max_context))
+        return requests
+
+    def _request(self, ids: Sequence[int], first: int) -> Request:
+        return Request((*self.start, *ids), len(self.start) + first)
 
 
 class Causal(LeftToRight):

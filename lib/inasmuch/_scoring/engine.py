@@ -85,18 +85,23 @@ class Engine:
                 yield scores
 
     def _plain(self, batch: Sequence[Request], ask: Ask) -> Scores:
+        """One forward pass over texts of one length."""
+        length = len(batch[0].ids)
+        needed = length - min(request.first for request in batch) + 1  # positions, counted from the end
+        options = passes.last_logits(self.model, needed) if needed < length else {}
         with passes.evaluating(self.model):
             ids = torch.tensor([request.ids for request in batch], device=passes.input_device(self.model))
-            logits = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits
-            if logits.shape[1] != ids.shape[1]:
+            logits = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, **options).logits
+            if logits.shape[1] > length:
                 raise ModelError(
                     f"{self.name} adds positions of its own to a text, as prompt tuning does, so its scores cannot be "
                     "matched to tokens. Score the base model, with the prompt as context."
                 )
             scores = []
-            for request, own in zip(batch, logits, strict=True):
-                targets, rows = np.array(request.ids[request.first :]), own[request.first - 1 : -1].float()
-                scores.append((request, head.measure([rows], np.arange(len(targets)), targets, ask)))
+            for request, text_logits in zip(batch, logits, strict=True):
+                targets = np.array(request.ids[request.first :])
+                predicting = text_logits[-len(targets) - 1 : -1].float()
+                scores.append((request, head.measure([predicting], np.arange(len(targets)), targets, ask)))
         return scores
 
     def _self_check(self) -> str | None:

@@ -1,6 +1,7 @@
 """What every forward pass needs: exact arithmetic, a device for its input, and a way on when memory runs out."""
 
 import copy
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -52,6 +53,13 @@ def _full_precision() -> Iterator[None]:
 def input_device(model: Any) -> torch.device:
     """An offloaded model has its weights on `meta`, and moves its input from the CPU by itself."""
     return torch.device("cpu") if model.device.type == "meta" else model.device
+
+
+def last_logits(model: Any, count: int) -> dict[str, int]:
+    """The option by which a model applies its output layer to only its last `count` positions, if it has one."""
+    if "logits_to_keep" in inspect.signature(model.forward).parameters:
+        return {"logits_to_keep": count}
+    return {}
 
 
 def even_share(left: int, most: int) -> int:

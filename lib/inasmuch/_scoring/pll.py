@@ -29,6 +29,11 @@ class Masked:
         return self._source.provenance | {"bos": bos, "pll": self._pll}
 
     def jobs(self, text: Text) -> list[Gaps]:
+        if text.max_context is not None:
+            raise ModelError(
+                f"{self._source.label} is a masked model, which reads both sides of a token. `max_context` needs a "
+                "causal model."
+            )
         hidden = [1] * len(text.ids)
         if self._pll == "within_word_l2r":
             for n in reversed(range(len(text.words) - 1)):

@@ -40,7 +40,7 @@ class Joined:
 
 @dataclass(frozen=True)
 class Encoded:
-    jobs: Sequence[Hashable]  # more than one only with windows
+    jobs: Sequence[Hashable]  # more than one only with windows or a limited context
     spans: np.ndarray  # (start, end) in the joined text of each of the continuation's tokens
 
 
@@ -138,9 +138,16 @@ def hint_at_unusual(items: Sequence[Joined]) -> None:
 
 
 def encode(
-    profile: Profile, backend: Backend, items: Sequence[Joined], then: list[int], windows: bool, end: bool = False
+    profile: Profile,
+    backend: Backend,
+    items: Sequence[Joined],
+    then: list[int],
+    windows: bool,
+    end: bool = False,
+    max_context: int | None = None,
 ) -> list[Encoded]:
     """Tokenize each text once. The tokens `then` are scored after it; with `end`, as a token of the text."""
+    any_length = windows or max_context is not None
     encoded, too_long = [], []
     unknown = UnknownTokens(profile)
     shared: dict[int, int] = {}  # one object per token id, or the ids of a large call outweigh its results
@@ -152,10 +159,11 @@ def encode(
         unknown.note(item.name, scored=ids[first:], context=ids[:first])
         spans = np.vstack([spans, [len(item.text)] * 2]) if end else spans
         ids = [*map(shared.setdefault, ids, ids), *then]
-        if profile.window and backend.room and len(ids) > backend.room and not windows:
+        if profile.window and backend.room and len(ids) > backend.room and not any_length:
             too_long.append(f"{item.name} ({len(ids) + profile.window - backend.room:,} tokens)")
         else:
-            encoded.append(Encoded(backend.jobs(Text(ids, first, len(ids), words)), spans[first:].copy()))
+            jobs = backend.jobs(Text(ids, first, len(ids), words, max_context))
+            encoded.append(Encoded(jobs, spans[first:].copy()))
     if too_long:
         raise InputError(
             f"{some(too_long)}: longer than the model's window of {profile.window:,} tokens. Shorten the text, or ask "
