@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 import tokenizers
 import torch
@@ -83,3 +84,10 @@ def test_a_masked_model(tmp_path):
     saved(tmp_path, tiny("bert", "AutoModelForMaskedLM", **SIZES, intermediate_size=48))
     cpu, gpu = (Scorer(tmp_path, device=device, cache=False).tokens("", TEXTS) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu["surprisal"], cpu["surprisal"], atol=1e-3)
+
+
+def test_samples_and_a_limited_context(tmp_path):
+    saved(tmp_path, tiny("llama", **GROUPED))
+    cpu, gpu = (Scorer(tmp_path, device=device, cache=False) for device in ("cpu", "cuda"))
+    pd.testing.assert_frame_equal(gpu.sample(TEXTS, 4, max_tokens=8), cpu.sample(TEXTS, 4, max_tokens=8), atol=1e-2)
+    pd.testing.assert_frame_equal(gpu.tokens("", TEXTS, max_context=5), cpu.tokens("", TEXTS, max_context=5), atol=1e-3)

@@ -187,12 +187,13 @@ def test_usage_counts_the_calls_that_return_and_does_not_hold_the_model():
     scorer.tokens("Nora", "left")
     scorer.words("Nora", "left", corrected=True)
     scorer.predict("Nora")
+    scorer.sample("Nora", 2, max_tokens=2)
     scorer.replies(["Is ice cold?"], ["Yes"])
     masked.tokens("Nora locked the", "door", ".")
     model = weakref.ref(scorer._backend.engine.model)
     del scorer
     gc.collect()
-    assert (usage.calls, masked.usage.calls, model()) == (4, 1, None)
+    assert (usage.calls, masked.usage.calls, model()) == (5, 1, None)
 
 
 @quiet

@@ -97,6 +97,8 @@ def test_what_a_server_cannot_give_is_refused_before_it_is_asked(server):
             served.words("", "Nora left.", **options)
     with pytest.raises(ModelError, match="need the weights"):
         served.predict("Nora")
+    with pytest.raises(ModelError, match="need the weights"):
+        served.sample("Nora", 2)
     with pytest.raises(InputError, match="INASMUCH_API_KEY"):
         Scorer(SMALL, endpoint=server().replace("//", "//me:sk-secret@"))
     assert not server.calls

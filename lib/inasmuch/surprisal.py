@@ -16,16 +16,16 @@ import pandas as pd
 
 from inasmuch import parsing
 from inasmuch import words as _words
-from inasmuch._scoring import causal, predicting, texts
+from inasmuch._scoring import causal, predicting, sampling, texts
 from inasmuch._scoring.backend import Ask, Text, scale, whole_number
-from inasmuch._scoring.cache import resolve
+from inasmuch._scoring.cache import Stored, resolve
 from inasmuch._scoring.matching import ReadingTest
 from inasmuch._scoring.opening import open_model
 from inasmuch._scoring.settings import Settings, with_default
 from inasmuch._scoring.texts import Texts
 from inasmuch._scoring.usage import Usage
 from inasmuch.environment import HARDWARE, SCORING, listed, short_names
-from inasmuch.errors import InputError
+from inasmuch.errors import InputError, ModelError
 
 __all__ = ["scorers"]
 
@@ -206,17 +206,10 @@ class Scorer:
         >>> Scorer("distilbert/distilgpt2").predict("Nora locked the", k=1, words=True)["word"].tolist()
         ['door']
         """
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise InputError(f"k is {k!r}. Give a whole number above 0.")
+        k = whole_number("k", k, least=1)
         ask, profile = Ask.of((), temperature), self._profile
         labels, (given,) = texts.aligned(names, context=contexts)
-        gaps = [predicting.gap(profile, *pair, self._adds_space) for pair in zip(labels, given, strict=True)]
-        for label, gap in zip(labels, gaps, strict=True):
-            if len(gap.ids) > (self._backend.room or math.inf) - predicting.LONGEST_WORD * words:
-                raise InputError(f"{label}: longer than the model's window of {profile.window:,} tokens. Shorten it.")
-            profile.check(label, gap.ids)
-            if not self._backend.jobs(gap):
-                raise InputError(f"{label}: with bos=False, nothing predicts the first token. Give a context.")
+        gaps = self._gaps(labels, given, to_add=predicting.LONGEST_WORD + 1 if words else 1)
         self._backend.key(replace(ask, measures=predicting.TOP))  # a server refuses before it is asked anything
         self._reading_test.before(given, self._resolve)
         found: dict[int, predicting.Predictions] = {}
@@ -228,6 +221,48 @@ class Scorer:
             found |= zip(numbers, best, strict=True)
         rows = [(item, rank, *pair) for item in sorted(found) for rank, pair in enumerate(found[item], 1)]
         table = pd.DataFrame(rows, columns=["item", "rank", "word" if words else "token", "probability"])
+        return self._finished(table, contexts)
+
+    def sample(
+        self,
+        contexts: Texts,
+        n: int,
+        seed: int = 0,
+        max_tokens: int = 40,
+        *,
+        one_sentence: bool = True,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        unit: str = "nats",
+        names: Iterable[object] | None = None,
+    ) -> pd.DataFrame:
+        """Draw `n` continuations of each of the `contexts` from the model's own distribution: a row for each.
+
+        Columns: `item`, `sample` (from 0), `text` (with its first space), `surprisal`, `tokens` (how many were drawn),
+        `ended` and `stop`. A sample stops at the end of a sentence ("sentence"), at the model's end-of-text token
+        ("text") or after `max_tokens` ("length"). `ended` is False only for the last. Set `one_sentence` to False to
+        go on past a sentence. The surprisal is that of the tokens drawn, with an end-of-text token. Scoring the text
+        afresh can give other tokens, and so another value.
+
+        A context's samples depend on the `seed` and that context alone. To draw from another distribution, divide the
+        logits by `temperature`, keep only the `top_k` likeliest tokens, or keep the fewest whose probability reaches
+        `top_p`. Of these, only the temperature enters the surprisal. `unit` and `names` are as in `tokens`.
+
+        >>> Scorer("distilbert/distilgpt2").sample("Nora locked the", n=1, max_tokens=1, top_k=1)["text"].tolist()
+        [' door']
+        """
+        n = whole_number("n", n, least=1)
+        recipe = sampling.Recipe.of(seed, max_tokens, one_sentence, temperature, top_k, top_p)
+        factor = scale(unit)
+        self._check_can_sample()
+        labels, (given,) = texts.aligned(names, context=contexts)
+        gaps = self._gaps(labels, given, to_add=recipe.max_tokens)
+        self._reading_test.before(given, self._resolve)
+        openings = [(*self._backend.start, *gap.ids[: gap.first]) for gap in gaps]
+        progress = self.name if self._progress else None
+        table = sampling.table(self._backend, self._model.cache, openings, n, recipe, progress)
+        table["surprisal"] *= factor
         return self._finished(table, contexts)
 
     def replies(self, prompts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
@@ -256,6 +291,40 @@ class Scorer:
         if self._hints:
             texts.hint_at_unusual(items)
         return items
+
+    def _gaps(self, labels: list[str], contexts: list[str], to_add: int) -> list[Text]:
+        """The position to predict in each context, which must leave room for `to_add` tokens there."""
+        profile, room = self._profile, self._backend.room or math.inf
+        unknown = texts.UnknownTokens(profile)
+        gaps = []
+        for label, context in zip(labels, contexts, strict=True):
+            gap = predicting.gap(profile, label, context, self._adds_space)
+            read = [*gap.ids[: gap.first], *gap.ids[gap.stop :]]
+            if len(read) + to_add > room:
+                raise InputError(
+                    f"{label}: its {len(read):,} tokens and the {to_add:,} to come are longer than the model's window "
+                    f"of {profile.window:,} tokens. Shorten it."
+                )
+            profile.check(label, read)
+            unknown.note(label, scored=[], context=read)
+            if not self._backend.jobs(gap):
+                raise InputError(f"{label}: with bos=False, nothing predicts the first token. Give a context.")
+            gaps.append(gap)
+        unknown.report()
+        return gaps
+
+    def _check_can_sample(self) -> None:
+        if self._profile.kind == "masked":
+            raise ModelError(f"{self.name} is a masked model, which cannot continue a text. Sample from a causal one.")
+        if isinstance(self._model.cache, Stored):
+            raise ModelError(f"No samples of {self.name} are stored. Set `stored` to false to draw them.")
+        if not isinstance(self._backend, causal.Causal):
+            raise ModelError(
+                f"{self.name} is served, and a server may not draw from the model's own distribution. Samples need "
+                "the weights: leave `endpoint` out."
+            )
+        if self._backend.scheduler:
+            raise ModelError("Samples are drawn in this process, and not on a cluster. Leave `scheduler` out.")
 
     def _finished(self, table: pd.DataFrame, *inputs: object) -> pd.DataFrame:
         """Label the result's items as the user's inputs are labelled, and count the call."""

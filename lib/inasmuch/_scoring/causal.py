@@ -90,6 +90,13 @@ class Causal(LeftToRight):
 
         return engine.Engine(loading.load(self._source, "AutoModelForCausalLM"), self._source.label)
 
+    @cached_property
+    def sampler(self) -> Any:
+        engine = self.engine
+        from inasmuch._scoring.drawing import Sampler
+
+        return Sampler(engine)
+
 
 def chat_requests(
     name: str, tokenizer: Any, profile: Profile, prompts: Sequence[str], replies: Sequence[str]

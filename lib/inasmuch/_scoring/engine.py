@@ -1,5 +1,6 @@
 """Run a causal model over requests: on a prefix tree where that is exact, otherwise in plain batches."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
@@ -135,10 +136,18 @@ class Engine:
 
     def _exact_length(self) -> float:
         """The length past which the model does something that the short self-check cannot have seen."""
-        config = self._config
-        limits = [span for name in _SPAN_SETTINGS if (span := getattr(config, name, None)) not in self._windows]
-        ropes = getattr(config, "rope_parameters", None) or {}
-        for rope in (ropes, *(each for each in ropes.values() if isinstance(each, dict))):  # one for each kind of layer
-            if rope.get("rope_type") in ("dynamic", "longrope"):  # frequencies depend on the longest text in the pass
-                limits.append(rope.get("original_max_position_embeddings") or config.max_position_embeddings)
-        return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=float("inf"))
+        spans = [getattr(self._config, name, None) for name in _SPAN_SETTINGS]
+        unseen = [span for span in spans if isinstance(span, int) and span > 0 and span not in self._windows]
+        return min([self.fixed_positions, *unseen])
+
+    @property
+    def fixed_positions(self) -> float:
+        """The length past which the encoding of a position depends on how long the pass's longest text is."""
+        rope = getattr(self._config, "rope_parameters", None) or {}
+        by_kind_of_layer = [each for each in rope.values() if isinstance(each, dict)]
+        limits = [
+            settings.get("original_max_position_embeddings") or self._config.max_position_embeddings
+            for settings in (rope, *by_kind_of_layer)
+            if settings.get("rope_type") in ("dynamic", "longrope")
+        ]
+        return min(limits, default=math.inf)
