@@ -1,14 +1,19 @@
 """`max_context` against its definition: a plain pass over the start token and the k tokens before each token."""
 
+import io
 import math
 
+import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from conftest import GROUPED, SIZES, SMALL, tiny
 from pytest import approx
 
-from inasmuch import Scorer
+from inasmuch import Scorer, word_rows
+from inasmuch._cli import main
+from inasmuch._run import runner
 from inasmuch._scoring import head, loading
 from inasmuch.errors import InputError, ModelError
 
@@ -30,7 +35,7 @@ def reference(model, ids, first, k, start=(START,)):
     return [-float(distribution(model, ids, n, k, start)[ids[n]]) for n in range(first, len(ids))]
 
 
-@pytest.mark.parametrize("k", [0, 1, 5, 14])
+@pytest.mark.parametrize("k", [1, 5, 14])
 def test_a_real_model(scorer, k):
     ids, first = scorer.tokenizer(f"{CONTEXT} {TEXT}")["input_ids"], len(scorer.tokenizer(CONTEXT)["input_ids"])
     table = scorer.tokens(CONTEXT, TEXT, max_context=k, measures="context_tokens")
@@ -119,12 +124,39 @@ def test_each_limit_has_its_own_cached_scores(tmp_path, monkeypatch):
 
 
 def test_what_has_no_meaning_is_refused(scorer):
-    for bad in (-1, 2.5, "3", True, math.inf):
+    for bad in (0, -1, 2.5, "3", True, math.inf):
         with pytest.raises(InputError, match=r"max_context is .*whole number"):
             scorer.tokens("", TEXT, max_context=bad)
-    with pytest.raises(InputError, match="nothing predicts any token"):
-        Scorer(SMALL, bos=False).words("", TEXT, max_context=0)
     with pytest.raises(ModelError, match="`max_context` needs a causal model"):
         Scorer("distilbert/distilbert-base-uncased").tokens("", TEXT, max_context=3)
     with pytest.raises(InputError, match="not among the stored scores"):
         Scorer("openai-community/gpt2", stored=True).tokens("", TEXT, max_context=3)
+
+
+def test_a_word_per_row_and_the_command(scorer, tmp_path, capsys):
+    rows = pd.DataFrame({"item": 1, "word": TEXT.split()})
+    expected = scorer.words("", TEXT, segmentation=[TEXT], max_context=2)["surprisal"]
+    scored = word_rows.score(rows, scorer, by="item", max_context=2, add="context_tokens")
+    np.testing.assert_allclose(scored["surprisal"], expected, atol=1e-3)
+    assert scored["context_tokens"].max() == 2
+    rows.to_csv(tmp_path / "words.csv", index=False)
+    pd.DataFrame({"text": [TEXT]}).to_csv(tmp_path / "texts.csv", index=False)
+    for file, flags in (("words.csv", ["--word", "word", "--by", "item"]), ("texts.csv", [])):
+        command = ["score", str(tmp_path / file), "--model", SMALL, "--max-context", "2", "--provenance", *flags]
+        assert main(command) == 0
+        printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
+        assert printed["surprisal"].sum() == approx(expected.sum(), abs=1e-2)
+        assert set(printed["max_context"]) == {2}
+
+
+def test_the_flag_of_a_run_sets_a_parameter_or_is_refused(tmp_path, capsys):
+    def notebook(name, parameters):
+        cell = nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]})
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / name)
+        return tmp_path / name
+
+    limited = notebook("limited.ipynb", 'max_context = "all"\nout = ""')
+    assert runner.with_flags(limited, {}, {"max_context": "3"}) == ({"max_context": "3"}, {})
+    for name in ("factorial_study", str(notebook("plain.ipynb", 'out = ""'))):
+        assert main(["run", name, "--max-context", "3", "--out", str(tmp_path / "out")]) == 1
+        assert "has no use for --max-context" in capsys.readouterr().err

@@ -219,7 +219,10 @@ def test_a_scorer_that_cannot_sample_says_why():
         ("openai-community/gpt2", {"stored": True}, "Set `stored` to false"),
         (SMALL, {"scheduler": "a cluster"}, "Leave `scheduler` out"),
     ):
+        scorer = Scorer(model, **options)
+        assert not scorer.can_sample
         with pytest.raises(ModelError, match=message):
-            Scorer(model, **options).sample(CONTEXT, 1)
+            scorer.sample(CONTEXT, 1)
+    assert Scorer(SMALL).can_sample
     with pytest.raises(InputError, match="nothing predicts the first token"):
         Scorer(SMALL, bos=False).sample("", 1)

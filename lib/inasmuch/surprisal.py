@@ -107,6 +107,15 @@ class Scorer:
         """What determines the scores: model, revision, dtype, device, start token and `prefix_space`."""
         return self._backend.provenance | {"prefix_space": self._prefix_space} | self._model.notes
 
+    @property
+    def can_sample(self) -> bool:
+        """Whether `sample` works. It needs a causal model's weights in this process, but asking does not load them.
+
+        >>> Scorer("openai-community/gpt2", stored=True).can_sample
+        False
+        """
+        return self._why_no_samples() is None
+
     def tokens(
         self,
         contexts: Texts | None,
@@ -255,7 +264,8 @@ class Scorer:
         n = whole_number("n", n, least=1)
         recipe = sampling.Recipe.of(seed, max_tokens, one_sentence, temperature, top_k, top_p)
         factor = scale(unit)
-        self._check_can_sample()
+        if reason := self._why_no_samples():
+            raise ModelError(reason)
         labels, (given,) = texts.aligned(names, context=contexts)
         gaps = self._gaps(labels, given, to_add=recipe.max_tokens)
         self._reading_test.before(given, self._resolve)
@@ -313,18 +323,19 @@ class Scorer:
         unknown.report()
         return gaps
 
-    def _check_can_sample(self) -> None:
+    def _why_no_samples(self) -> str | None:
         if self._profile.kind == "masked":
-            raise ModelError(f"{self.name} is a masked model, which cannot continue a text. Sample from a causal one.")
+            return f"{self.name} is a masked model, which cannot continue a text. Sample from a causal one."
         if isinstance(self._model.cache, Stored):
-            raise ModelError(f"No samples of {self.name} are stored. Set `stored` to false to draw them.")
+            return f"No samples of {self.name} are stored. Set `stored` to false to draw them."
         if not isinstance(self._backend, causal.Causal):
-            raise ModelError(
+            return (
                 f"{self.name} is served, and a server may not draw from the model's own distribution. Samples need "
                 "the weights: leave `endpoint` out."
             )
         if self._backend.scheduler:
-            raise ModelError("Samples are drawn in this process, and not on a cluster. Leave `scheduler` out.")
+            return "Samples are drawn in this process, and not on a cluster. Leave `scheduler` out."
+        return None
 
     def _finished(self, table: pd.DataFrame, *inputs: object) -> pd.DataFrame:
         """Label the result's items as the user's inputs are labelled, and count the call."""
@@ -344,7 +355,7 @@ class Scorer:
         self, items: list[texts.Joined], ask: Ask, windows: bool, unit: str, max_context: int | None, end: bool = False
     ) -> pd.DataFrame:
         if max_context is not None:
-            max_context = whole_number("max_context", max_context, least=0)
+            max_context = whole_number("max_context", max_context, least=1)
         factor, then = scale(unit), ask.boundary_ids[-1:].tolist()  # any token: only the boundary before it is used
         appended = [self._end()] if end else then
         encoded = texts.encode(self._profile, self._backend, items, appended, windows, end, max_context)

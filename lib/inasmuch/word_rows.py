@@ -52,7 +52,8 @@ def score(
     number a text's words; without it, the rows must be in reading order. A column called context, or the one that
     `context` names, is read before the first word. Words are joined as writers join them, with no space before a comma
     or "n't", unless `spaced`. A text that is longer than the model's window is scored in overlapping windows.
-    `options` are those of `Scorer.words`. `record`, `encoding`, `quotes` and `markup` are as in `tables.read`.
+    `options` are those of `Scorer.words`, such as `max_context`. `record`, `encoding`, `quotes` and `markup` are as in
+    `tables.read`.
 
     `add` takes any of `length` (characters, without the punctuation round the word), `zipf` (its Zipf frequency in
     `language`, from wordfreq; 0 if unknown), `position` (from 1) and `context_tokens` (how many the model saw before

@@ -108,6 +108,12 @@ def _parser() -> argparse.ArgumentParser:
     for subcommand in (run, sweep, score):
         model = subcommand.add_argument_group("the model")
         model.add_argument("--prefix-space", action="store_true", help="put a space before a text's first word")
+        model.add_argument(
+            "--max-context",
+            metavar="N",
+            type=int if subcommand is score else str,  # the notebook checks its own parameter
+            help="predict each token from at most N earlier tokens",
+        )
         model.add_argument("--pll", choices=["within_word_l2r", "original"], help="for a masked model (the first)")
         model.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server that has the model")
         model.add_argument("--tokenizer", metavar="NAME", help="a served model's tokenizer, if its name differs")

@@ -69,7 +69,7 @@ def sweep(arguments: Namespace) -> None:
         raise InasmuchError("\n".join([f"{len(failed)} of {len(runs)} runs failed, and are in no table.", *failed]))
 
 
-def _flags(arguments: Namespace, names: Sequence[str] = SETTINGS) -> dict[str, str]:
+def _flags(arguments: Namespace, names: Sequence[str] = (*SETTINGS, "max_context")) -> dict[str, str]:
     """Those of these settings that were given as flags."""
     given = {name: getattr(arguments, name, None) for name in names}
     return {name: "true" if value is True else value for name, value in given.items() if value}

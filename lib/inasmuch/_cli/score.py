@@ -30,6 +30,8 @@ def score(arguments: Namespace) -> pd.DataFrame:
             rows = layouts.repeated(rows, added["item"].to_numpy())
     if arguments.provenance:
         facts = scorer.provenance | {name: getattr(arguments, name) for name in ("unit", "temperature", "corrected")}
+        if arguments.max_context is not None:
+            facts["max_context"] = arguments.max_context
         added = added.assign(**{name: "none" if value is None else value for name, value in facts.items()})
     return beside(rows, added)
 
@@ -66,7 +68,7 @@ def _scorer(arguments: Namespace) -> "inasmuch.Scorer":
 
 def _options(arguments: Namespace, words: bool) -> dict[str, Any]:
     """The arguments of `Scorer.words`, or of `Scorer.tokens`."""
-    options = {name: getattr(arguments, name) for name in ("separator", "unit", "temperature")}
+    options = {name: getattr(arguments, name) for name in ("separator", "unit", "temperature", "max_context")}
     options["measures"] = [name for name in names(arguments.measures.lower()) if name != "surprisal"]
     if words and arguments.language != "en" and not arguments.tags:
         options["parser"] = arguments.language

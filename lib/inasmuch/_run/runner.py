@@ -92,7 +92,7 @@ def with_flags(
         if parameter in known and (is_shipped or name not in ("text", "context")):
             if parameters.setdefault(parameter, value) != value:
                 raise InputError(f"--{name.replace('_', '-')} and the parameter {parameter} differ. Give one of them.")
-        elif not is_shipped:
+        elif not is_shipped and name != "max_context":  # which has no variable
             rest[name] = value
     return parameters, rest
 

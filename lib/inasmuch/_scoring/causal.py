@@ -40,8 +40,6 @@ class LeftToRight:
 
         Each is a text of its own, numbered from the start. So its ids tell it apart in the cache, as any text's do.
         """
-        if max_context == 0 and not self.start:
-            raise InputError("With max_context=0 and bos=False, nothing predicts any token. Change one of them.")
         if self.room and max_context >= self.room:
             raise InputError(
                 f"max_context is {max_context:,}, but the model's window has room for only {self.room - 1:,} earlier "

@@ -57,11 +57,11 @@ class Reader:
     def _read(self, unread: torch.Tensor) -> None:
         options: dict[str, Any] = passes.last_logits(self._model, 1)
         if self._past is not None:
-            options["past_key_values"] = self._past
+            options["cache"] = self._past
         mask = torch.ones_like(self._ids)
         output = self._model(input_ids=unread, attention_mask=mask, use_cache=self._keep, **options)
         if self._keep:
-            self._past = output.past_key_values
+            self._past = output.cache
         self.logits: torch.Tensor = output.logits[:, -1].float()
 
 

@@ -81,7 +81,10 @@ class Writer:
         self._before = self._decode([])
 
     def add(self, sample: Sample, token: int, surprisal: float) -> None:
-        """A full stop may be that of "3.5", so only the next token shows a sentence to be over. That one is left out."""
+        """Add a token to the sample, or end the sample.
+
+        A full stop may be that of "3.5", so only the next token shows that a sentence is over. That token is left out.
+        """
         is_end = token in (self._profile.end, self._profile.eos)
         if self._may_be_over(sample):
             text = self._decode(sample.ids)
