@@ -101,12 +101,13 @@ def two_systems(a, b, frames=None):
     return stats.paired(table, "system", cluster="frame" if frames else None).iloc[0]
 
 
-@pytest.mark.parametrize(("wins", "losses", "same"), [(1, 3, 2), (1, 7, 13), (0, 0, 6), (6, 0, 0), (30, 0, 70)])
+@pytest.mark.parametrize(("wins", "losses", "same"), [(1, 3, 2), (1, 7, 13), (1, 9, 11), (0, 0, 6), (6, 0, 0), (30, 0, 70)])
 def test_a_paired_difference_has_a_score_interval(wins, losses, same):
     """At each end, the score statistic is 1.96. Here its variance comes from a search of the likelihood."""
     row = two_systems([1] * wins + [0] * (losses + same), [0] * wins + [1] * losses + [0] * same)
     assert -1 <= row["ci_low"] < row["ci_high"] <= 1
-    for end in {row["ci_low"], row["ci_high"]} - {1}:
+    assert (row["p"] < 0.05) == (row["ci_low"] > 0 or row["ci_high"] < 0)
+    for end in {row["ci_low"], row["ci_high"]} - {1, 0}:  # an end stops at 0 if the exact test does not reject
         lost = np.linspace(max(0, -end), (1 - end) / 2, 200_001)
         shares = np.clip([lost + end, lost, 1 - 2 * lost - end], 1e-300, 1)
         best = lost[np.argmax(np.array([wins, losses, same]) @ np.log(shares))]
@@ -125,7 +126,11 @@ def test_a_paired_interval_is_possible_and_has_width(rows, clustered):
         assert np.isnan(row["ci_low"])
     else:
         assert -1 <= row["ci_low"] <= row["difference"] <= row["ci_high"] <= 1
-        assert row["ci_high"] - row["ci_low"] > 0.4
+        if row["p"] < 0.05:
+            assert row["ci_low"] > 0 or row["ci_high"] < 0
+            assert row["ci_high"] - row["ci_low"] > 0.24 * (1 - abs(row["difference"]))
+        else:
+            assert row["ci_high"] - row["ci_low"] > 0.4
         assert row["ci_low"] == approx(-reverse["ci_high"])
 
 

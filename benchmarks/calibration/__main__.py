@@ -1,7 +1,6 @@
 """Run the calibration, write its table into docs/error-rates.md, and fail if a row does."""
 
 import argparse
-import gc
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -17,7 +16,6 @@ HEAD = "| Output | Design | Sets | False positives | Power | Ideal power |\n| --
 
 
 def _run(case: Case, share: float) -> pd.DataFrame:
-    gc.freeze()  # statsmodels collects garbage in every Holm correction, which would take most of the time
     started = time.perf_counter()
     table = rates(case, round(case.sets * share))
     print(f"{_rows(table)}  {time.perf_counter() - started:.0f} s", flush=True)

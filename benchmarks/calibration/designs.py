@@ -148,7 +148,7 @@ def correlations(
     if lengths:
         words = random.integers(*lengths, len(rows), endpoint=True)
         rows[["value", "other", "rating"]] /= np.sqrt(words)[:, None]
-    gap = stats.correlation_difference(rows, "value", "other", "rating", cluster="frame")
+    gap = stats.correlation(rows, "value", "rating", cluster="frame", minus="other")
     return {
         "Correlation": tested(stats.correlation(rows, "value", "rating", cluster="frame").iloc[0], "r"),
         "Two correlations": tested(gap.iloc[0], "difference"),

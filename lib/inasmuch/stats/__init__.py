@@ -1,22 +1,45 @@
 """Intervals and tests for tables of results. Intervals are 95%, and docs/error-rates.md has each one's error rate."""
 
-# ruff: noqa: F401 - the notebooks also use names that are not public
-from inasmuch.stats._correlation import correlation, correlation_difference, split_half
-from inasmuch.stats._families import DID_NOT_HOLD, HELD, INCONCLUSIVE, above, adjust, by_group, overall, p_is, verdicts
+# ruff: noqa: F401 - the rest of the library also uses the names that are not public
+from typing import Any
+
+import pandas as pd
+
+from inasmuch.stats._correlation import correlation, split_half
 from inasmuch.stats._groups import between_groups
-from inasmuch.stats._linear import adjust_distinct, independent, mean_effect, regression
-from inasmuch.stats._mixed import crossed, describe, mixed, r_script
-from inasmuch.stats._shares import accuracy, balanced_accuracy, kappa, paired
+from inasmuch.stats._linear import independent, mean_effect, regression
+from inasmuch.stats._mixed import crossed, mixed, r_script
+from inasmuch.stats._paired import paired
+from inasmuch.stats._sentences import describe, sentence
+from inasmuch.stats._shares import accuracy, balanced_accuracy, kappa
+from inasmuch.stats._tables import by_group
+from inasmuch.stats._verdicts import DID_NOT_HOLD, HELD, INCONCLUSIVE, adjust, adjust_distinct, overall, verdicts
 
 __all__ = [
     "accuracy",
     "adjust",
     "balanced_accuracy",
     "correlation",
+    "crossed",
+    "describe",
     "kappa",
     "mean_effect",
     "mixed",
+    "overall",
     "paired",
+    "r_script",
     "regression",
+    "sentence",
     "verdicts",
 ]
+
+# Until the notebooks have moved off them.
+p_is = describe
+
+
+def above(table: pd.DataFrame, level: Any) -> pd.Series:
+    return verdicts(table, above=level)
+
+
+def correlation_difference(table: pd.DataFrame, x: str, other: str, y: str, *more: Any, **options: Any) -> pd.DataFrame:
+    return correlation(table, x, y, *more, minus=other, **options)

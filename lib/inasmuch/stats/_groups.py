@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import scipy.stats
 
-from inasmuch.stats._linear import TEST, regression
+from inasmuch.stats._linear import TEST, critical_t, regression
+from inasmuch.stats._tables import made_by
 
 
 def between_groups(table: pd.DataFrame, response: str, codes: list[str], cluster: str) -> pd.DataFrame:
@@ -16,7 +17,7 @@ def between_groups(table: pd.DataFrame, response: str, codes: list[str], cluster
     value from the tail, and then understates both its mean and its spread. `p` is below .05 just when the interval
     leaves out 0.
     """
-    fit = regression(table, response, codes, cluster)
+    fit = made_by(regression(table, response, codes, cluster), "between groups")
     groups = table.groupby(codes)[response]
     sizes = groups.transform("size").to_numpy()
     if sizes.min() < 2 or fit["b"].isna().any():
@@ -53,7 +54,7 @@ def _skewed_t_test(b: pd.Series, se: pd.Series, df: pd.Series, skew: np.ndarray)
     term of its Cornish-Fisher expansion. The other side stays as it is.
     """
     upward, downward = np.maximum(skew, 0), np.maximum(-skew, 0)
-    critical = scipy.stats.t.isf(0.025, df)
+    critical = critical_t(df)
     stretch = (2 * critical**2 + 1) / 6
     low = b - se * (critical + downward * stretch)
     high = b + se * (critical + upward * stretch)

@@ -8,15 +8,21 @@ import pandas as pd
 import scipy.stats
 from scipy.sparse import csr_array
 
-from inasmuch.stats._families import Columns, adjust, by_group, named
+from inasmuch.stats._tables import Columns, by_group, made_by, named
+from inasmuch.stats._verdicts import adjust_distinct
 
 TEST = ["se", "df", "ci_low", "ci_high", "p"]
+
+
+def critical_t(df: Any) -> Any:
+    """How many standard errors a 95% interval reaches on each side."""
+    return scipy.stats.t.isf(0.025, df)
 
 
 def t_test(estimate: Any, se: Any, df: Any) -> dict[str, Any]:
     """The columns of TEST. An estimate with no spread has no test."""
     se = np.where(se > 1e-9 * np.maximum(abs(estimate), 1e-3), se, np.nan)[()]
-    reach = se * scipy.stats.t.isf(0.025, df)
+    reach = se * critical_t(df)
     p = 2 * scipy.stats.t.sf(abs(estimate / se), df)
     return dict(zip(TEST, (se, df, estimate - reach, estimate + reach, p), strict=True))
 
@@ -52,7 +58,7 @@ def regression(table: pd.DataFrame, response: str, predictors: Sequence[str], cl
     b, se, df = _robust(x, rows[response].to_numpy(float), pd.factorize(rows[cluster])[0])
     places = [0, *(1 + predictors.index(name) for name in design)]
     estimated = pd.DataFrame({"b": b} | t_test(b, se, df), places)
-    return pd.DataFrame({"term": ["intercept", *predictors]}).join(estimated)
+    return made_by(pd.DataFrame({"term": ["intercept", *predictors]}).join(estimated), "regression")
 
 
 def mean_test(values: pd.Series, clusters: pd.Series | None = None) -> dict[str, float]:
@@ -87,16 +93,10 @@ def mean_effect(
 
     named(table, [of, cluster] if cluster else of)
     tests = by_group(table, by, summary)
-    return tests.assign(p_adjusted=adjust_distinct(tests))
-
-
-def adjust_distinct(tests: pd.DataFrame, by: Columns = (), effect: str = "effect") -> pd.Series:
-    """Holm's correction within each group `by`. A test that is given twice, or once in each direction, counts once."""
-    adjusted = pd.Series(np.nan, tests.index)
-    for _, family in tests.groupby(named(tests, by) or np.zeros(len(tests))):
-        same = family[[effect, "se"]].astype(float).abs().round(10).groupby([effect, "se"], dropna=False).ngroup()
-        adjusted[family.index] = same.map(adjust(family["p"].groupby(same).first())).where(family["p"].notna())
-    return adjusted
+    tests["p_adjusted"] = adjust_distinct(tests)
+    if not cluster or table[cluster].is_unique:
+        return made_by(tests, "t")
+    return made_by(tests, "clustered t" if by_rows else "t on means")
 
 
 def _robust(x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from inasmuch.errors import InputError
-from inasmuch.stats._families import named
 from inasmuch.stats._linear import TEST, independent
+from inasmuch.stats._tables import named
 
 _RANDOM = re.compile(r"\+?\s*\(((?:[^()|]|\((?:[^()]|\([^()]*\))*\))+)(\|\|?)([^()|]+)\)")
 _REPORTED = {"estimate": "b", "std.error": "se", "conf.low": "ci_low", "conf.high": "ci_high", "p.value": "p"}
@@ -101,12 +101,16 @@ def _random_terms(terms: str, bars: str, grouping: str) -> list[tuple[str, list[
 def crossed(
     trials: pd.DataFrame, response: str, tested: Sequence[str], controls: Sequence[str] = (), others: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The rows of `mixed` for the numeric columns `tested`, with random effects for `participant` and `item`.
+    """Fit `response` in `trials` with random effects for `participant` and `item`, and give the rows for `tested`.
 
     Both have an intercept, and an uncorrelated slope for each tested column that varies within them. `controls` are
     further fixed effects, and `others` further groupings with an intercept. A grouping that the data cannot tell from
     the residual or from an earlier one is left out. A singular fit is kept, since dropping its zero variances would
     change no estimate. One that does not converge is `simplified`: the items lose their slopes. Adds `formula`.
+
+    >>> trials = pd.DataFrame({"participant": list("aabbcc"), "item": 1, "x": [0, 1] * 3, "y": [3, 5, 2, 3, 4, 8]})
+    >>> crossed(trials, "y", ["x"])["formula"][0]
+    'y ~ x + (1 + scale(x) || participant)'
     """
     fixed = " + ".join(independent(trials[[*controls, *tested]])) or "1"
     effects: dict[str, list[str]] = {}
@@ -127,26 +131,13 @@ def crossed(
 
 
 def r_script(fits: pd.DataFrame, by: Sequence[str], file: str) -> str:
-    """R code that fits each `formula` of `fits` again, to the rows of `file` that have its values of `by`."""
+    """R code that fits each `formula` of `fits` again, to the rows of `file` that have its values of `by`.
+
+    >>> r_script(pd.DataFrame({"model": ["a"], "formula": "y ~ (1 | item)"}), ["model"], "a.csv").splitlines()[-1]
+    'print(summary(lmer(y ~ (1 | item), rows)))'
+    """
     lines = ["library(lmerTest)", f'frame <- read.csv("{file}", na.strings = "", encoding = "UTF-8")']
     for fit in fits.drop_duplicates(list(by)).to_dict("records"):
         chosen = " & ".join(f"frame${key} == {json.dumps(str(fit[key]), ensure_ascii=False)}" for key in by)
         lines += ["", f"rows <- frame[{chosen}, ]", f"print(summary(lmer({fit['formula']}, rows)))"]
     return "\n".join([*lines, ""])
-
-
-def describe(fits: pd.DataFrame, cite: bool = True) -> str:
-    """Sentences for a methods paragraph on the `fits` of `crossed`: their formulas, and how each ended."""
-    formulas = " and ".join(f"`{formula}`" for formula in fits["formula"].unique())
-    text = (
-        f"The linear mixed model was {formulas}, in the notation of lme4 (@bates2015). It was fitted by REML with the "
-        f"mixedlm package, and its t tests have Satterthwaite's degrees of freedom (@kuznetsova2017)."
-    )
-    text = text if cite else re.sub(r" \(@\w+\)", "", text)
-    remarks = {
-        "A fit was singular, which means that a variance was estimated as 0; it was kept.": fits["singular"].any(),
-        "A model that did not converge was simplified: the items lost their slopes.": fits["simplified"].any(),
-        "A model that still did not converge has no tests.": not fits["converged"].all(),
-    }
-    found = [remark for remark, true in remarks.items() if true]
-    return " ".join([text, *(found or ["Every fit converged, and none was singular."])])
