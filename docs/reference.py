@@ -12,7 +12,7 @@ from typing import Any
 
 from inasmuch._run import companion, plan
 from inasmuch._run.companion import Paper, Records
-from inasmuch.results import report
+from inasmuch.results import summary
 from inasmuch.results.folder import RECORD
 from inasmuch.results.wording import Glossary
 
@@ -33,7 +33,8 @@ make reference
 
 A claim **held** if it is significant here. It **did not hold** if the result goes significantly the other way, or \
 clearly falls short of the published size. Otherwise the data are **inconclusive**. A claim that we only describe has \
-no verdict. Ranges in brackets are 95% intervals. [Methods](../docs/methods.md) gives our readings of the papers.
+no verdict. Where several runs test a claim, the verdict is that of the one nearest to the paper's, which comes \
+first. Ranges in brackets are 95% intervals. [Methods](../docs/methods.md) gives our readings of the papers.
 """
 
 
@@ -48,17 +49,19 @@ def page() -> str:
 
 
 def _paper(paper: Paper, records: Records) -> Iterator[str]:
-    yield f"## {paper['title']}\n\n{paper['authors']}. {paper['asked']}\n\n{paper['data']}"
-    rows = [
-        ["" if number else claim, _link(report.setting(records[folder]), folder, found["table"]), _judged(found)]
-        for claim, answers in companion.findings(records).items()
-        for number, (folder, found) in enumerate(answers.items())
-    ]
+    yield f"## {paper['title']}\n\n[{paper['authors']}]({paper['url']}). {paper['asked']}\n\n{paper['data']}"
+    rows = []
+    for claim, answers in companion.findings(records).items():
+        deciding = companion.deciding(paper, answers)
+        for number, folder in enumerate(sorted(answers, key=lambda folder: folder != deciding)):
+            found = answers[folder]
+            run = _link(summary.setting(records[folder]), folder, found["table"])
+            rows.append(["" if number else claim, run, _judged(found) if folder == deciding else found["answer"]])
     yield "### Findings\n\n" + _table(["Question or claim", "Run", "What we find"], rows)
     rows = []
     for part in paper["parts"]:
         ours = [
-            f"{_link(name, folder, file)} {report.setting(records[folder])}"
+            f"{_link(name, folder, file)} {summary.setting(records[folder])}"
             for folder, file, name in companion.places(part, records)
             if records[folder]["files"][file] == "public"
         ]
@@ -70,7 +73,7 @@ def _other(folder: str, record: dict[str, Any]) -> str:
     headline, rows = record["headline"], record["headline"].get("rows")
     parts = [
         f"### {headline['question']}",
-        f"{_link(report.title(record), folder, headline['figure'])}. {_judged(headline)}",
+        f"{_link(summary.title(record), folder, headline['figure'])}. {_judged(headline)}",
     ]
     if rows:
         parts.append(_table(list(rows[0]), [list(row.values()) for row in rows]))

@@ -68,7 +68,7 @@ def test_each_name_has_a_true_example(name, tmp_path, monkeypatch):
         known["results"] = Results.for_notebook("mine", {"out": "out"})
         known["table"] = pd.DataFrame({"system": ["gpt2"], "accuracy": [0.7]})
     example = doctest.DocTestParser().get_doctest(thing.__doc__, home | known, name, None, None)
-    with plt.rc_context(), mock.patch("inasmuch.results.display"), mock.patch("inasmuch.results._place.display"):
+    with plt.rc_context(), mock.patch("inasmuch.results.outputs.display"):
         failed, attempted = doctest.DocTestRunner().run(example)
     plt.close("all")
     assert failed == 0 and (attempted or not callable(thing))

@@ -33,6 +33,7 @@ def model(**provenance):
 
 
 def written(results):
+    results.table("accuracy", TABLE, "Accuracy.")
     results.finish()
     text, works = ((results.folder / name).read_text("utf-8") for name in ("methods.md", "references.bib"))
     return text, set(re.findall(r"(?m)^@\w+\{([\w-]+),", works))

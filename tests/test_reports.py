@@ -38,6 +38,7 @@ def test_a_warning_is_given_once_with_all_its_items_and_no_path(tmp_path, monkey
     for text in ("Odd: item 1.", "Odd: item 2.", "item 3: unread.", "item 4: unread.", "/srv/private/mirror/a/b.json"):
         warn(text)
     results.method("We kept `<b>` and *if*, not <script> (@holm1979; @bates2015).")
+    results.table("tests", TESTS, "Tests.")
     results.finish()
     report = (tmp_path / "report.html").read_text()
     assert "Odd: item 1; item 2." in report and "item 3, item 4: unread." in report and report.count("Warning") == 3
@@ -51,6 +52,7 @@ def test_a_warning_is_given_once_with_all_its_items_and_no_path(tmp_path, monkey
 def test_a_finding_has_a_verdict_only_on_all_of_real_data(tmp_path, limit, credit, verdict):
     results = Results("run", tmp_path, limit=limit)
     results.record(Source.of("items", "", credit))
+    results.table("tests", TESTS, "Tests.")
     results.finding("It is <so>.", "Yes.", "held", "tests")
     results.finish()
     assert json.loads((tmp_path / "provenance.json").read_text())["findings"][0]["verdict"] == verdict

@@ -241,7 +241,7 @@ def test_any_text_survives_any_separator(tmp_path_factory, texts, separator):
 
 def test_text_stays_text_in_every_output(tmp_path, monkeypatch):
     shown, text = [], "=A1 & $x_{$ <b>100%</b>"
-    monkeypatch.setattr("inasmuch.results.display", lambda markup, **_: shown.append(markup))
+    monkeypatch.setattr("inasmuch.results.outputs.display", lambda markup, **_: shown.append(markup))
     results, table = Results("test", tmp_path), pd.DataFrame({"name": [text], "accuracy": [0.5]})
     results.table("../up", table, text)
     results.sheet("sheet", table)

@@ -1,12 +1,15 @@
 """The errors and the warning whose messages are written for the user."""
 
 import logging
+import threading
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
 LOG = logging.Logger("inasmuch")  # a run listens here, to keep the warnings in its record
 LOG.addHandler(logging.NullHandler())
+WARNING = "Warning: "  # what stands before one of ours, in place of Python's file, line and class
+_FORMATTING = threading.RLock()
 _WARNED: dict[Any, Any] = {}  # so that a message is shown once
 
 __all__ = ["DownloadError", "InasmuchError", "InasmuchWarning", "InputError", "ModelError"]
@@ -39,7 +42,13 @@ class InasmuchWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue an `InasmuchWarning`, with no line of our source beside it."""
     LOG.warning("%s", message)
-    warnings.warn_explicit(message, InasmuchWarning, "inasmuch", 0, module="inasmuch", registry=_WARNED)
+    with _FORMATTING:
+        usual = warnings.formatwarning
+        warnings.formatwarning = lambda *_, **__: f"{WARNING}{message}\n"
+        try:
+            warnings.warn_explicit(message, InasmuchWarning, "inasmuch", 0, module="inasmuch", registry=_WARNED)
+        finally:
+            warnings.formatwarning = usual
 
 
 def some(values: Iterable[object], most: int = 5, between: str = ", ") -> str:

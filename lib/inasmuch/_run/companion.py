@@ -8,13 +8,12 @@ from typing import Any, TypeAlias
 
 from inasmuch._run.running import Outcomes
 from inasmuch.environment import shipped
-from inasmuch.results import report
-from inasmuch.results.folder import RECORD, read_record
+from inasmuch.results import report, summary
 from inasmuch.results.wording import Glossary
 
 Records: TypeAlias = dict[str, dict[str, Any]]  # what each run's provenance.json holds, by folder
 Paper: TypeAlias = dict[str, Any]
-_OPENING = {"asked": "It asks:", "found": "It finds:"}
+Answers: TypeAlias = dict[str, dict[str, Any]]  # what each run found about one claim, by folder
 
 
 def papers() -> list[Paper]:
@@ -23,8 +22,7 @@ def papers() -> list[Paper]:
 
 def reference() -> Records:
     """The committed reference run."""
-    root = shipped("figures", "reference")
-    return {path.parent.relative_to(root).as_posix(): read_record(path.parent) for path in sorted(root.rglob(RECORD))}
+    return summary.reference_runs()
 
 
 def of_paper(paper: Paper, records: Records) -> Records:
@@ -46,18 +44,24 @@ def nearest(folder: str, records: Records) -> str | None:
     return max(others, key=lambda other: [part in other.split("/") for part in rest], default=None)
 
 
-def findings(records: Records) -> dict[str, dict[str, dict[str, Any]]]:
+def findings(records: Records) -> dict[str, Answers]:
     """For each claim or question, what each run found."""
-    found: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    found: dict[str, Answers] = defaultdict(dict)
     for folder, record in records.items():
         if headline := record.get("headline"):
-            found[f"{headline['question']} {headline.get('claim', '')}".strip()][folder] = headline | {
-                "table": "headline.csv"
-            }
+            claim = f"{headline['question']} {headline.get('claim', '')}".strip()
+            found[claim][folder] = headline | {"table": "headline.csv"}
         for each in record.get("findings", []):
             if each not in found[each["claim"]].values():  # one about a baseline is the same with every model
                 found[each["claim"]][folder] = each
     return found
+
+
+def deciding(paper: Paper, answers: Answers) -> str | None:
+    """The run whose verdict on a claim counts: the paper's judge, or else its lead, or else the first that has one."""
+    judged = [folder for folder, found in answers.items() if found.get("verdict")]
+    preferred = [folder for folder in (*paper.get("judges", []), *paper["leads"]) if folder in judged]
+    return next(iter(preferred or judged), None)
 
 
 def places(part: dict[str, Any], records: Records) -> Iterator[tuple[str, str, str]]:
@@ -75,7 +79,8 @@ def index(records: Records, outcomes: Outcomes, has_stand_ins: bool) -> bytes:
     parts = [f"<h1>{title}</h1>"]
     if is_sample:
         parts.append(
-            '<p class="note">A sample gives estimates and no verdicts. The reference run is on all the data.</p>'
+            '<p class="note"><b>This is a sample,</b> so it gives rough estimates and no verdicts. Each verdict here '
+            "is that of the reference run, which is on all the data.</p>"
         )
     if has_stand_ins:
         parts.append(
@@ -87,7 +92,8 @@ def index(records: Records, outcomes: Outcomes, has_stand_ins: bool) -> bytes:
     if others := beyond(records):
         parts.append("<h2>Beyond the papers</h2>")
     for folder, record in others.items():
-        parts += [report.result(record), f"<p>{report.link(f'{folder}/report.html', report.title(record))}</p>"]
+        title_link = report.link(f"{folder}/report.html", summary.title(record))
+        parts += [summary.result(record), f"<p>{title_link} · {report.behind(record, f'{folder}/')}</p>"]
     if problems := [f"<li>{escape(f'{folder}: {error}')}</li>" for folder, error in outcomes.items() if error]:
         parts.append(f"<h2>What did not run</h2><ul>{''.join(problems)}</ul>")
     glossary = Glossary()
@@ -95,24 +101,43 @@ def index(records: Records, outcomes: Outcomes, has_stand_ins: bool) -> bytes:
 
 
 def _summary(paper: Paper, records: Records, full: Records) -> str:
-    answered = {folder: record for folder, record in records.items() if "headline" in record}
+    """A paper's card. It has one verdict, which comes before any estimate from a sample."""
     parts = [
-        f'<h2><a href="#{paper["name"]}">{escape(paper["title"])}</a></h2><small>{escape(paper["authors"])}</small>'
+        f'<h2><a href="#{paper["name"]}">{escape(paper["title"])}</a></h2>',
+        f'<small><a href="{escape(paper["url"])}">{escape(paper["authors"])}</a></small>',
+        f"<p><b>It asks:</b> {escape(paper['asked'])}</p>",
+        f"<p><b>It finds:</b> {escape(paper['found'])}</p>",
     ]
-    parts += [f"<p><b>{label}</b> {escape(paper[key])}</p>" for key, label in _OPENING.items()]
-    for label, runs, page in (("We find:", answered, "report.html"), ("Reference run:", full, "")):
-        folders = dict.fromkeys(filter(None, (nearest(lead, runs) for lead in paper["leads"])))
-        for number, folder in enumerate(folders):
-            parts.append(_answer("" if number else f"<b>{label}</b> ", folder, runs, runs[folder]["headline"], page))
+    ours, theirs = _leads(paper, records), _leads(paper, full)
+    is_judged_here = bool(ours) and bool(records[ours[0]]["headline"].get("verdict"))
+    if theirs and not is_judged_here:
+        headline = full[theirs[0]]["headline"]
+        parts.append(_answer(f"<b>Reference run:</b> {summary.verdict(headline)}", headline, full[theirs[0]]))
+    for folder in ours:
+        record = records[folder]
+        if folder != ours[0]:
+            opening = ""
+        elif record["parameters"].get("limit"):
+            opening = "<b>On this sample:</b> "
+        else:
+            opening = f"<b>We find:</b> {summary.verdict(record['headline'])}"
+        parts.append(_answer(opening, record["headline"], record, folder))
+    if ours:
+        parts.append(f'<p class="files">{report.behind(records[ours[0]], f"{ours[0]}/")}</p>')
     return f'<div class="result">{"".join(parts)}</div>'
 
 
-def _answer(
-    opening: str, folder: str, records: Records, found: dict[str, Any], page: str = "", anchor: str = ""
-) -> str:
-    where = report.setting(records[folder])
-    source = report.link(f"{folder}/{page}", where, anchor) if page else escape(where)
-    return f"<p>{opening}{report.judged(found)} <small>{source}</small></p>"
+def _leads(paper: Paper, records: Records) -> list[str]:
+    answered = {folder: record for folder, record in records.items() if "headline" in record}
+    folders = [nearest(lead, answered) for lead in paper["leads"]]
+    return list(dict.fromkeys(filter(None, folders)))
+
+
+def _answer(opening: str, found: dict[str, Any], record: dict[str, Any], folder: str = "", anchor: str = "") -> str:
+    """What one run found, without its verdict. A run of this build has a `folder`, and links to its report."""
+    where = summary.setting(record)
+    source = report.link(f"{folder}/report.html", where or "report", anchor) if folder else escape(where)
+    return f"<p>{opening}{escape(found['answer'])} <small>{source}</small></p>"
 
 
 def _section(paper: Paper, records: Records, full: Records) -> Iterator[str]:
@@ -124,22 +149,30 @@ def _section(paper: Paper, records: Records, full: Records) -> Iterator[str]:
         for folder, file, name in places(part, records):
             shown = report.link(f"{folder}/report.html", name, file)
             files = report.links(file, records[folder]["files"], f"{folder}/")
-            lines.append(f"<p>{shown} ({files}) <small>{escape(report.setting(records[folder]))}</small></p>")
+            lines.append(f"<p>{shown} ({files}) <small>{escape(summary.setting(records[folder]))}</small></p>")
         ours = "".join(lines) or f"<p>{escape(part.get('lacking', 'Not in this build.'))}</p>"
         yield _entry(f"<b>{escape(part['number'])}.</b> {escape(part['shows'])}", ours)
     yield "<h3>Its findings, and ours</h3>"
     in_full = findings(full)
     for claim, answers in findings(records).items():
-        lines = []
-        for folder, found in answers.items():
-            lines.append(
-                _answer("", folder, records, found, "report.html", "" if "question" in found else found["table"])
-            )
-            if same := nearest(folder, in_full.get(claim, {})):
-                lines.append(_answer("<i>Reference run:</i> ", same, full, in_full[claim][same]))
-        for judge in (folder for folder in paper.get("judges", []) if folder in in_full.get(claim, {})):
-            lines.append(_answer("<i>Reference run:</i> ", judge, full, in_full[claim][judge]))
-        yield _entry(escape(claim), "".join(dict.fromkeys(lines)))
+        yield _claim(paper, claim, answers, records, in_full.get(claim, {}), full)
+
+
+def _claim(paper: Paper, claim: str, answers: Answers, records: Records, in_full: Answers, full: Records) -> str:
+    """A claim with its one verdict, and the run that gave it. The estimates of the other runs follow."""
+    verdict, lines = "", []
+    own = deciding(paper, answers)
+    if own:
+        verdict = f"{summary.verdict(answers[own])}<small>{escape(summary.setting(records[own]))}</small>"
+    elif reference := deciding(paper, in_full) or nearest(next(iter(answers)), in_full):
+        lines.append(_answer("<i>Reference run:</i> ", in_full[reference], full[reference]))
+        if in_full[reference].get("verdict"):
+            verdict = f"{summary.verdict(in_full[reference])}<small>in the reference run</small>"
+    for folder in sorted(answers, key=lambda folder: folder != own):
+        found, record = answers[folder], records[folder]
+        opening = "<i>On this sample:</i> " if record["parameters"].get("limit") else ""
+        lines.append(_answer(opening, found, record, folder, "" if "question" in found else found["table"]))
+    return _entry(f"{escape(claim)}<br>{verdict}", "".join(lines))
 
 
 def _entry(theirs: str, ours: str) -> str:

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
 from inasmuch.environment import existing, variables
+from inasmuch.errors import WARNING
 
 _ARGUMENTS = [
     "--log-level=CRITICAL",  # a busy kernel logs its own orderly shutdown as an error
@@ -31,9 +33,12 @@ class Terminal:
 
     def write(self, text: str) -> None:
         for line in text.splitlines(keepends=True):
-            before, is_ours, message = line.partition("inasmuch:0: InasmuchWarning: ")
-            sys.stderr.write(before + (f"Warning: {message}" if is_ours and message not in self._warned else ""))
-            self._warned.add(message)
+            ours = re.search(rf"(?<!\w){WARNING}.*", line, re.DOTALL)  # it may follow a progress bar
+            if ours and ours[0] in self._warned:
+                line = line[: ours.start()]
+            elif ours:
+                self._warned.add(ours[0])
+            sys.stderr.write(line)
 
     def flush(self) -> None:
         sys.stderr.flush()

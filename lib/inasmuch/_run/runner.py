@@ -25,7 +25,7 @@ from inasmuch import errors, studies
 from inasmuch._run.kernel import Kernel
 from inasmuch.environment import READING, SCORING, existing, listed, refuse_login, settings, shipped, variables
 from inasmuch.errors import InasmuchError, InputError
-from inasmuch.results import report
+from inasmuch.results import outputs, report, summary
 from inasmuch.results.folder import RECORD, Folder, beside
 from inasmuch.results.parameters import like
 from inasmuch.studies.files.locating import locate
@@ -124,7 +124,8 @@ def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = 
         nbformat.write(executed, saved)
         written = folder.staging / RECORD
         record = json.loads(written.read_text("utf-8")) if written.is_file() else {"format": 1, "notebook": saved.stem}
-        (folder.staging / "report.html").write_bytes(report.opened(record, folder, report.body(executed), index))
+        page = report.build(record, folder, outputs.of_notebook(executed), index)
+        (folder.staging / "report.html").write_bytes(page)
         names = folder.finish(record | {"run": notebook.stem})
     finally:
         folder.close()
@@ -214,7 +215,7 @@ def _absolute(name: str, parameter: str) -> str:
     """A plain word, such as a column's or a public set's name, may also be that of some file or folder."""
     may_be_folder = parameter in _FOLDERS
     path = existing(name) if any(map(str.isalnum, name)) or may_be_folder else None
-    is_file = path and path.is_file() and (path.suffix or parameter in report.DATA)
+    is_file = path and path.is_file() and (path.suffix or parameter in summary.DATA)
     if path is None or not (is_file or may_be_folder or os.sep in name):
         return name
     return str(path) + ("" if Path(name).expanduser().exists() else "#" + name.rpartition("#")[2])
@@ -237,9 +238,10 @@ def _rerunnable(executed: Any, parameters: dict[str, Any], known: list[str], out
             lines = [f"os.environ.setdefault({name!r}, {value!r})" for name, value in flags.items()]
             source = "\n".join(["# The flags of the run that saved this notebook", "import os", "", *lines]) + ";"
             executed.cells[number + 1 : number + 1] = [nbformat.v4.new_code_cell(source)] if flags else []
-        for data in (output.get("data", {}) for output in cell.get("outputs", [])):
-            if data.get("text/html", "").startswith(report.WHEREABOUTS):
-                data["text/html"], data["text/plain"] = report.whereabouts(out, "report.html"), str(out)
+        for output in cell.get("outputs", []):
+            if output.get("data", {}).get("text/html", "").startswith(outputs.WHEREABOUTS):
+                links = outputs.whereabouts(out, "", "report.html", output.metadata.get("files", []))
+                output["data"] = {"text/html": links, "text/plain": str(out)}
     return executed
 
 

@@ -23,7 +23,7 @@ from inasmuch._run.plan import Run
 from inasmuch._scoring.checkpoint import Checkpoint
 from inasmuch.environment import READING, SCORING, existing, listed, setting, settings, shipped
 from inasmuch.errors import DownloadError, InasmuchError, ModelError
-from inasmuch.results import report
+from inasmuch.results import summary
 from inasmuch.results.folder import is_sheet, read_record
 
 Outcomes = dict[str, InasmuchError | None]  # by folder
@@ -155,7 +155,7 @@ def _one(each: Run, out: Path, kernel: Kernel, ledger: Ledger) -> InasmuchError 
 
 def _overlap(a: Run, b: Run) -> bool:
     def scored(each: Run) -> set[object]:
-        data = tuple(each.parameters.get(name) for name in (*report.DATA, "revision"))
+        data = tuple(each.parameters.get(name) for name in (*summary.DATA, "revision"))
         return {(data, name) for key in _MODELS for name in listed(each.parameters.get(key, ""))}
 
     return bool(scored(a) & scored(b))

@@ -27,7 +27,7 @@ def heat_map(grid: pd.DataFrame, label: str, ax: Any = None, **options: Any) -> 
     """An annotated heat map; `options` go to seaborn. Returns the figure."""
     if ax is None:
         ax = plt.subplots(figsize=(TEXT, 0.9 + 0.17 * grid.shape[0]))[1]
-    defaults = {"annot": True, "fmt": ".2f", "cmap": "Blues", "linewidths": 0.5, "annot_kws": _NUMBERS}
+    defaults = {"annot": True, "fmt": "z.2f", "cmap": "Blues", "linewidths": 0.5, "annot_kws": _NUMBERS}
     ax.figure.set_visible(False)  # seaborn would draw the whole figure again for every panel
     sns.heatmap(grid, ax=ax, xticklabels=True, yticklabels=True, cbar_kws={"label": label}, **(defaults | options))
     ax.figure.set_visible(True)

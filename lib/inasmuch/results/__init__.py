@@ -1,6 +1,5 @@
 """Save a run's tables and figures, with the provenance that makes them citable. docs/runs.md describes the folder."""
 
-import base64
 import html
 import json
 import os
@@ -11,19 +10,29 @@ from weakref import WeakValueDictionary
 
 import pandas as pd
 from IPython import get_ipython
-from IPython.display import HTML, Image, display
+from IPython.display import HTML
 
 from inasmuch.environment import SETTINGS, existing, file_name, listed, shipped
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
-from inasmuch.results import _methods, _place, _variables, rendering, report
+from inasmuch.results import (
+    _examples,
+    _headline,
+    _methods,
+    _place,
+    _settings,
+    _variables,
+    outputs,
+    rendering,
+    report,
+    summary,
+)
 from inasmuch.results import parameters as _parameters
 from inasmuch.results.folder import Folder, read_record
 from inasmuch.results.record import Record, model_written
-from inasmuch.results.wording import in_words
 
 __all__ = ["Results"]
-_SHOWN_ROWS, _HEADLINE_ROWS = 100, 12
+_SHOWN_ROWS = 100
 # A run that is opened again in the same process, as when a cell is rerun, takes the folder over from the one before.
 _OPEN: WeakValueDictionary[Path, Folder] = WeakValueDictionary()
 
@@ -43,19 +52,18 @@ class Results:
         self.folder = Path(out).expanduser() if out else _place.default_folder(self._record, parameters)
         if before := _OPEN.get(self.folder.resolve()):
             before.close()
-        texts = [v for value in parameters.values() for v in (value if isinstance(value, list | tuple) else [value])]
-        named = [existing(part) for v in texts if isinstance(v, str | Path) for part in listed(str(v))]
+        inputs = _files_named(parameters)
         running = self.folder.glob("*.ipynb") if self.folder.resolve() == Path.cwd() else []
-        self._folder = Folder(self.folder, notebook, [*filter(None, named), *running], keeps_dropped=True)
-        self._record.places += [*filter(None, named), self._folder.path]
+        self._folder = Folder(self.folder, notebook, [*inputs, *running], keeps_dropped=True)
+        self._record.places += [*inputs, self._folder.path]
         _OPEN[self.folder.resolve()] = self._folder
         self._waiting, self._finished = self._folder.holds_a_run, False
-        self._shown: dict[str, report.Block] = {}  # the body of the report
+        self._outputs = outputs.Outputs()
         self._data: dict[str, dict[str, bytes]] = {}  # the CSV of each name, by the method that saved it
         self._watch = _variables.Watch(getattr(get_ipython(), "user_ns", {}), is_set_up=False)
         _say_where(self._watch)
         if self._waiting:
-            _place.say(f"{self._folder.path} holds a run. It stays until the last cell puts this one in its place.")
+            outputs.say(f"{self._folder.path} holds a run. It stays until the last cell puts this one in its place.")
 
     @classmethod
     def for_notebook(cls, notebook: str, namespace: dict[str, Any], unused: Collection[str] = ()) -> "Results":
@@ -101,7 +109,7 @@ class Results:
                 self._folder.spare(path)
                 ours = ", which ships with inasmuch (`inasmuch init` makes a copy to edit)"
                 if path.is_file() or os.sep in source.name:  # a public set's name may also be a folder's
-                    _place.say(f"Read {path}{ours if path.is_relative_to(shipped('data')) else ''}.")
+                    outputs.say(f"Read {path}{ours if path.is_relative_to(shipped('data')) else ''}.")
 
     def show(self, thing: Any, caption: str = "", rows: int = _SHOWN_ROWS) -> None:
         """Show a `thing` in the notebook and in the report, under a `caption`, without saving a file.
@@ -114,19 +122,53 @@ class Results:
         self._watch.check()
         if isinstance(thing, pd.DataFrame | pd.Series):
             if not thing.empty:
-                markup = rendering.page(self._flat(thing), caption, rows)
-                self._show(markup, key=caption or markup)
+                self._outputs.html(rendering.page(rendering.flat(thing), caption, rows))
         elif isinstance(thing, HTML):
-            markup = rendering.captioned(str(thing.data), caption)
-            self._show(markup, key=caption or markup)
+            self._outputs.html(rendering.captioned(str(thing.data), caption))
         elif hasattr(thing, "figure"):
-            png = rendering.pictures(thing.figure, "", caption, "")["png"]
-            markup = report.picture("image/png", base64.b64encode(png).decode(), caption)
-            self._show(markup, image=Image(png, alt=caption), key=caption or markup)
+            self._outputs.png(rendering.pictures(thing.figure, "", caption, "")["png"], caption)
         else:
             raise InputError(
                 f"results.show takes a table or a figure, not a {type(thing).__name__}. For text, use note."
             )
+        self._update()
+
+    def examples(
+        self,
+        predictions: pd.DataFrame,
+        scored: pd.DataFrame,
+        tokens: pd.DataFrame,
+        caption: str = "",
+        *,
+        name: str = "",
+        n: int = 3,
+    ) -> None:
+        """Show the `n` clearest hits, worst misses and closest calls, and give the report a list of every item.
+
+        `predictions` has a row per item, with `id`, `text`, `label`, `predicted`, `hit` and `margin`. `scored` and
+        `tokens` are one model's tables, as for `plots.explain`. To show several models or hypotheses, call it for each,
+        with a `caption`, or just a `name`, that says which. The list is private: it is never copied to `figures/`.
+
+        >>> scored = pd.DataFrame({"id": 1, "option": ["so", "but"], "answer": ["result", "contrast"], "score": [2, 5]})
+        >>> tokens = pd.DataFrame({"item": [0, 1], "token": "we", "start": 0, "end": 2, "surprisal": [2.0, 5.0]})
+        >>> item = {"id": 1, "text": "It rained.", "label": "result", "predicted": "result", "hit": 1, "margin": 3}
+        >>> results.examples(pd.DataFrame([item]), scored, tokens, "With GPT-2.")
+        """
+        self._watch.check()
+        items = _examples.items(predictions, scored, tokens)
+        if not items:
+            return
+        file = self._examples_file((name, caption, self._outputs.place_in_cell() if get_ipython() else None))
+        self._save(file.removesuffix(".json"), {"json": _examples.listing(items)}, True)
+        self._outputs.html(_examples.selection(items, caption or name, n), file)
+        self._deliver()
+
+    def _examples_file(self, key: object) -> str:
+        """The lists are numbered, since a caption may hold text that must stay out of the record."""
+        if key not in self._record.examples:
+            number = len(self._record.examples) + 1
+            self._record.examples[key] = "examples.json" if number == 1 else f"examples-{number}.json"
+        return self._record.examples[key]
 
     def note(self, text: str) -> None:
         """Show a remark, the `text`, and keep it with the results.
@@ -134,10 +176,11 @@ class Results:
         >>> results.note("Not computed: the items have no ratings.")
         """
         self._watch.check()
-        text = self._record.pathless(text)
+        text = _headline.unsigned_zeros(self._record.pathless(text))
         if text not in self._record.notes:
             self._record.notes.append(text)
-        self._show(f'<p class="note mathjax_ignore tex2jax_ignore"><em>{html.escape(text)}</em></p>', key=text)
+        self._outputs.html(f'<p class="note mathjax_ignore tex2jax_ignore"><em>{html.escape(text)}</em></p>', key=text)
+        self._update()
 
     def method(self, sentence: str) -> None:
         """Add a `sentence` to `methods.md`, in which the library names only the data, the models and the software.
@@ -169,10 +212,13 @@ class Results:
 
         >>> results.table("means", table, "Mean surprisal, in nats.")
         """
-        table, caption = self._flat(table), self._record.credited(caption, scored, data)
-        latex = rendering.latex(table, caption, self._record.label(file_name(name)))
+        table, credited = self._flat(table), self._record.credited(caption, scored, data)
+        filled = rendering.without_blanks(table)
+        latex = rendering.latex(filled, credited, self._record.label(file_name(name)))
         self._save(name, self._csv(name, "table", rendering.csv(table)) | {"tex": latex}, private)
-        self._show(rendering.page(table, caption, rows), f"{file_name(name)}.csv")
+        if not private:
+            self._record.captions[f"{file_name(name)}.csv"] = caption
+        self._show_saved(name, rendering.page(filled, credited, rows))
 
     def items(self, name: str, table: pd.DataFrame) -> None:
         """Save a `table` of per-item results under its `name`, exactly and privately, and show the first rows.
@@ -181,7 +227,7 @@ class Results:
         """
         table = self._flat(table)
         self._save(name, self._csv(name, "items", rendering.csv(table, None)), True)
-        self._show(rendering.page(table, f"{name}.csv", 4), f"{file_name(name)}.csv")
+        self._show_saved(name, rendering.page(rendering.without_blanks(table), f"{name}.csv", 4))
 
     def text(self, name: str, suffix: str, text: str) -> None:
         """Save any other `text` privately, under its `name` and `suffix`.
@@ -199,7 +245,7 @@ class Results:
         table = self._flat(table)
         files = rendering.sheets(table)
         self._save(name, files | self._csv(name, "sheet", files["csv"]), True)
-        self._show(rendering.page(table, f"{name}.xlsx", 4), f"{file_name(name)}.csv")
+        self._show_saved(name, rendering.page(table, f"{name}.xlsx", 4))
 
     def figure(
         self,
@@ -223,8 +269,8 @@ class Results:
         files = self._csv(name, "figure", rendering.csv(self._flat(table)))
         files |= rendering.pictures(figure.figure, stem, credited, self._record.label(stem))
         self._save(name, files, private)
-        markup = report.picture("image/png", base64.b64encode(files["png"]).decode(), caption)
-        self._show(markup, f"{stem}.png", Image(files["png"], alt=caption))
+        self._outputs.png(files["png"], caption, f"{stem}.png")
+        self._deliver()
 
     def headline(
         self,
@@ -247,26 +293,19 @@ class Results:
 
         >>> results.headline("Is it right?", "Accuracy, against chance.", table, "accuracy")
         """
-        verdict = "" if held is None else held if isinstance(held, str) else "held" if held else "not supported"
-        rows = pd.DataFrame({"what": table[by].astype(str), "measure": measure, "value": table[measure]})
-        values = table.reindex(columns=["ci_low", "ci_high", "baseline"]).astype(float)
-        rows = pd.concat([rows, values, table.filter(["published", "p_adjusted", "verdict"])], axis=1)
+        verdict, rows = _headline.verdict_of(held), _headline.values(table, measure, by)
         if not self._is_evidence(for_a_paper=bool(claim)):
             verdict, rows = "", rows.drop(columns="verdict", errors="ignore")
-        shown = rows.drop(columns="measure").rename(columns={"what": "", "value": measure}).dropna(axis=1, how="all")
+        self._save("headline", {"csv": rendering.csv(rows)}, False)
         self._record.headline = {
             "question": question,
             "claim": claim,
-            "answer": answer,
-            "verdict": verdict,
-            "held": {"held": True, "did not hold": False, "not supported": False}.get(verdict),
-            "rows": in_words(rendering.formatted(shown)).head(_HEADLINE_ROWS).to_dict("records"),
-            "more_rows": max(0, len(rows) - _HEADLINE_ROWS),
-            "figure": figure and f"{file_name(figure)}.png",
+            "answer": _headline.unsigned_zeros(answer),
+            **_headline.entry(rows, measure, verdict),
+            "figure": f"{file_name(figure)}.png" if figure else "",
         }
-        self._save("headline", {"csv": rendering.csv(rows)}, False)
         self._deliver()
-        display(HTML(report.result(self._record.as_dict())))
+        outputs.show(outputs.Block(summary.result(self._record.as_dict())))
 
     def finding(self, claim: str, answer: str, held: str, name: str) -> None:
         """Set one more of a paper's claims, the `claim`, beside our `answer`. The index lists them after the headline.
@@ -277,9 +316,11 @@ class Results:
         """
         self._watch.check()
         verdict = held if self._is_evidence(for_a_paper=True) else ""
+        answer = _headline.unsigned_zeros(answer)
         found = {"claim": claim, "answer": answer, "verdict": verdict, "table": f"{file_name(name)}.csv"}
         self._record.findings[claim] = found
-        self._show(report.finding(found), key=claim)
+        self._outputs.html(summary.finding(found), key=claim)
+        self._update()
 
     def finish(self, replace: bool = False) -> None:
         """Write `methods.md`, `references.bib`, `report.html` and last `provenance.json`, which completes the run.
@@ -297,10 +338,9 @@ class Results:
         self._record.check_settings()
         if self._folder.finished and not (replace or self._finished):
             self._check_whole()
-        name = self._seal()
-        for markup, file in self._closing():
-            display(HTML(markup), metadata={"file": file})
-        _place.point_to(self._folder.path, name)
+        names = self._seal()
+        outputs.show(_closing(self._record.as_dict()))
+        outputs.point_to(self._folder.path, names.get("report.html", "report.html"), names.values())
 
     def _check_whole(self) -> None:
         earlier = read_record(self._folder.path)
@@ -313,13 +353,8 @@ class Results:
         return f"Some cells were skipped{stays}. {_variables.AGAIN}"
 
     def _flat(self, table: Any) -> pd.DataFrame:
-        """A table or a Series, with its row labels as columns. Row numbers that have no name are no labels."""
         self._watch.check()
-        table = table.to_frame(table.name or "value") if isinstance(table, pd.Series) else table
-        if isinstance(table.columns, pd.MultiIndex):
-            table = table.set_axis([" ".join(map(str, names)).strip() for names in table.columns], axis=1)
-        numbered = table.index.names == [None] and (pd.api.types.is_integer_dtype(table.index) or table.empty)
-        return table.reset_index(drop=numbered or all(name in table for name in table.index.names))
+        return rendering.flat(table)
 
     def _csv(self, name: str, kind: str, data: bytes) -> dict[str, bytes]:
         """A table and a figure may share a name. If their data differ, the figure's is `NAME.figure.csv`."""
@@ -341,14 +376,9 @@ class Results:
             self._folder.put(f"{file_name(name)}.{suffix}", data)
             self._record.files[f"{file_name(name)}.{suffix}"] = "private" if private else "public"
 
-    def _show(self, markup: str, file: str = "", image: Image | None = None, key: str = "") -> None:
-        """In the notebook, and in the report."""
-        self._shown[key or file] = report.Block(markup, file)
-        if file:
-            self._deliver()
-        else:
-            self._update()
-        display(image or HTML(markup), metadata={"file": file})
+    def _show_saved(self, name: str, markup: str) -> None:
+        self._outputs.html(markup, f"{file_name(name)}.csv")
+        self._deliver()
 
     def _update(self) -> None:
         """A cell that runs after the last one still changes the finished run."""
@@ -361,29 +391,36 @@ class Results:
         elif not self._waiting:
             self._folder.deliver()
 
-    def _seal(self) -> str:
-        for name, data in _methods.files(self._record.as_dict()).items():
+    def _seal(self) -> dict[str, str]:
+        """Complete the folder, and return the name that each file was given there."""
+        record = self._record.as_dict()
+        for name, data in _methods.files(record).items():
             self._folder.put(name, data)
-        body = [*self._shown.values(), report.Block("<h2>Methods</h2>"), *self._closing()]
-        self._folder.put("report.html", report.opened(self._record.as_dict(), self._folder, body))
+        if not self._folder.is_staging:  # `inasmuch run` builds the report itself, with the notebook's prose
+            body = [*self._outputs, outputs.Block("<h2>Methods</h2>"), _closing(record)]
+            self._folder.put("report.html", report.build(record, self._folder, body))
         names = self._folder.finish(self._record.as_dict())
         self._finished = True
-        return names["report.html"]
+        return names
 
-    def _closing(self) -> list[report.Block]:
-        """The methods, the references and the provenance."""
-        record = self._record.as_dict()
-        entries: list[tuple[str, Any]] = [(kind, record[kind]) for kind in ("parameters", "reading") if kind in record]
-        entries += [("data", entry) for entry in record["data"]] + [("model", entry) for entry in record["models"]]
-        entries += [("packages", record["packages"])]
-        rows = [(kind, "; ".join(f"{key}: {value}" for key, value in entry.items())) for kind, entry in entries]
-        provenance = rendering.page(pd.DataFrame(rows, columns=["provenance", "value"]), "", _SHOWN_ROWS)
-        return [report.Block(_methods.page(record), "methods.md"), report.Block(provenance)]
+
+def _closing(record: dict[str, Any]) -> outputs.Block:
+    """The methods, the references and the settings."""
+    return outputs.Block(_methods.page(record) + _settings.page(record), report.METHODS)
+
+
+def _files_named(parameters: dict[str, Any]) -> list[Path]:
+    """The files and folders that the parameters name."""
+    values = []
+    for value in parameters.values():
+        values += value if isinstance(value, list | tuple) else [value]
+    names = [name for value in values if isinstance(value, str | Path) for name in listed(str(value))]
+    return [path for path in map(existing, names) if path]
 
 
 def _say_where(watch: _variables.Watch) -> None:
     if watch.moved:
-        _place.say(
+        outputs.say(
             f"The last run's data have moved, as to {_variables.EARLIER}.{watch.moved[-1]}, so that they cannot be "
             "saved as this run's. Run each of the cells below again."
         )
@@ -391,4 +428,4 @@ def _say_where(watch: _variables.Watch) -> None:
 
 def show(table: pd.DataFrame, caption: str = "", rows: int = _SHOWN_ROWS) -> None:
     """Show a table in full width, with its text as text."""
-    display(HTML(rendering.page(table, caption, rows)))
+    outputs.show(outputs.Block(rendering.page(table, caption, rows)))

@@ -9,6 +9,7 @@ from itertools import accumulate
 
 FALLBACK = r"\providecommand{\codepoint}[2]{[U+#1]}"
 _UNKNOWN = r"% pdflatex lacks some of these characters, and prints their code points. Define \codepoint to set them."
+_RECAPTION = r"For a caption of your own, write \newcommand{\nextcaption}{...} just before the \input."
 _COLUMN = 50  # characters of a table that fit one of two columns
 _WRAP, _LINES = 32, 44  # characters of a cell's line, and lines of a float
 
@@ -118,12 +119,16 @@ def _spelt(character: str) -> str:
 
 
 def _caption(text: str) -> str:
-    """A word that is too long for a column, such as a model's name, may be broken."""
+    r"""The caption, unless the paper has defined `\nextcaption` just before the float.
+
+    A word that is too long for a column, such as a model's name, may be broken.
+    """
     pieces = (
         re.findall(r"[^/_]{0,19}[/_-]|.{1,20}", word) if len(word) > 23 or "/" in word else [word]
         for word in text.split()
     )
-    return r"\caption{\sloppy " + " ".join(r"\allowbreak{}".join(map(escaped, word)) for word in pieces) + "}"
+    ours = r"\sloppy " + " ".join(r"\allowbreak{}".join(map(escaped, word)) for word in pieces)
+    return rf"\providecommand{{\nextcaption}}{{{ours}}}\caption{{\nextcaption}}\global\let\nextcaption\relax"
 
 
 def _float(kind: str, body: list[str]) -> list[str]:
@@ -132,4 +137,4 @@ def _float(kind: str, body: list[str]) -> list[str]:
 
 def _file(packages: str, lines: list[str]) -> bytes:
     fallback = [_UNKNOWN, FALLBACK + "%"] if any(r"\codepoint" in line for line in lines) else []
-    return "\n".join([f"% Needs {packages}.", *fallback, *lines, ""]).encode()
+    return "\n".join([f"% Needs {packages}. {_RECAPTION}", *fallback, *lines, ""]).encode()

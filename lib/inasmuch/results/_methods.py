@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 from inasmuch.environment import shipped
 from inasmuch.errors import InputError
@@ -42,9 +43,14 @@ def page(record: dict[str, Any]) -> str:
     """The same as HTML, with the works that have authors."""
     text, cited = _paragraph(record)
     text = _MARKUP.sub(lambda m: m[1] or (f"<code>{m[2]}</code>" if m[2] else f"<em>{m[3]}</em>"), html.escape(text))
-    works = "".join(f"<li>{html.escape(_reference(key))}</li>" for key in sorted(cited) if key in _works())
+    works = "".join(f"<li>{html.escape(_reference(key))}{_doi(key)}</li>" for key in sorted(cited) if key in _works())
     references = works and f"<h3>References</h3><ul>{works}</ul>"
     return f'<div class="mathjax_ignore tex2jax_ignore"><p>{text}</p>{references}</div>'
+
+
+def _doi(key: str) -> str:
+    doi = _field(key, "doi").replace("\\", "")
+    return f' <a href="https://doi.org/{quote(doi)}">Read it</a>' if doi else ""
 
 
 def _reference(key: str) -> str:

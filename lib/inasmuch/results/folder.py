@@ -60,6 +60,18 @@ class Folder:
         """Whether an earlier run, finished or not, has files here."""
         return self.finished or bool(self._earlier)
 
+    @property
+    def is_staging(self) -> bool:
+        """Whether this folder is another's `staging`, as it is for a notebook that `inasmuch run` executes."""
+        return self.path.name.startswith(_UNFINISHED)
+
+    def read(self, name: str) -> bytes | None:
+        """A file of this run, whether it is staged or delivered."""
+        for path in (self.staging / name, self.path / name):
+            if path.is_file():
+                return path.read_bytes()
+        return None
+
     def spare(self, *inputs: Path) -> None:
         """What a run reads is the user's, even if an earlier run wrote it."""
         for path in (path.resolve() for path in inputs):

@@ -46,6 +46,8 @@ class Record:
         self.headline: dict[str, Any] = {}
         self.findings: dict[str, dict[str, str]] = {}  # by claim
         self.files: dict[str, str] = {}  # name: "public" or "private"
+        self.captions: dict[str, str] = {}  # of the public tables, by file, for a sweep that stacks them
+        self.examples: dict[object, str] = {}  # the file of each list of items, by the call that made it
         self._credits: dict[str, None] = {}  # of the data that captions name
         self._heard = BufferingHandler(sys.maxsize)  # the warnings
         LOG.addHandler(self._heard)
@@ -153,9 +155,11 @@ class Record:
             "notes": self.notes,
             "warnings": list(dict.fromkeys(self.pathless(entry.getMessage()) for entry in heard)),
             "files": self.files,
+            "captions": self.captions,
+            "examples": list(self.examples.values()),
             "packages": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES.split()},
         }
-        optional = ("reading", "headline", "findings", "incomplete")
+        optional = ("reading", "headline", "findings", "incomplete", "captions", "examples")
         return {key: value for key, value in record.items() if value or key not in optional}
 
 

@@ -4,7 +4,7 @@ import codecs
 import html
 import io
 import re
-from itertools import zip_longest
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -15,6 +15,28 @@ from inasmuch.tables import formats
 
 _INTERVALS = {"ci": "95% CI", "balanced": "its 95% CI"}
 _NUMBER = re.compile(r"^(Table|Figure) \d+\. ")  # in the paper that is rebuilt; LaTeX gives a float its own
+
+
+def flat(table: Any) -> pd.DataFrame:
+    """A table or a Series, with its row labels as columns. Row numbers that have no name are no labels."""
+    if isinstance(table, pd.Series):
+        table = table.to_frame(table.name or "value")
+    if isinstance(table.columns, pd.MultiIndex):
+        table = table.set_axis([" ".join(map(str, names)).strip() for names in table.columns], axis=1)
+    is_numbered = table.index.names == [None] and (pd.api.types.is_integer_dtype(table.index) or table.empty)
+    labels_are_columns = all(name in table for name in table.index.names)
+    return table.reset_index(drop=is_numbered or labels_are_columns)
+
+
+def without_blanks(table: pd.DataFrame) -> pd.DataFrame:
+    """A table without the columns that have no value. The two ends of an interval stay or go together."""
+    is_blank = (table.isna() | table.isin([""])).all()
+    blank = set(table.columns[is_blank])
+    for stem in _INTERVALS:
+        ends = {f"{stem}_low", f"{stem}_high"}
+        if not ends <= blank:
+            blank -= ends
+    return table if is_blank.all() else table.drop(columns=list(blank))
 
 
 def csv(table: pd.DataFrame, float_format: str | None = "%.6g") -> bytes:
@@ -28,7 +50,10 @@ def latex(table: pd.DataFrame, caption: str, label: str) -> bytes:
 
 
 def page(table: pd.DataFrame, caption: str, rows: int) -> str:
-    caption += f" (first {rows} of {len(table):,} rows)" if len(table) > rows else ""
+    if table.empty:
+        return captioned("", f"{caption} (There are no rows to show.)")
+    if len(table) > rows:
+        caption += f" (first {rows} of {len(table):,} rows)"
     cells, labels = in_words(formatted(table.head(rows))), _label_columns(table.head(rows))
     lines = "\n".join(_row("td", row, labels) for row in cells.to_numpy().tolist())
     body = f'<table class="dataframe"><thead>{_row("th", list(cells), labels)}</thead><tbody>{lines}</tbody></table>'
@@ -52,9 +77,12 @@ def _label_columns(table: pd.DataFrame) -> int:
 
 def _row(tag: str, values: list[str], labels: int) -> str:
     """On a phone, all of a row's labels are stacked in its first cell, which stays in view."""
-    cells, more = [html.escape(value, quote=False) for value in values], html.escape("\n".join(values[1:labels]))
-    marks = [f' data-more="{more}"', *[' class="label"'] * (labels - 1)] if labels > 1 else []
-    markup = "".join(f"<{tag}{mark}>{cell}</{tag}>" for cell, mark in zip_longest(cells, marks, fillvalue=""))
+    marks = [""] * len(values)
+    if labels > 1:
+        more = html.escape("\n".join(values[1:labels]))
+        marks[:labels] = [f' data-more="{more}"', *[' class="label"'] * (labels - 1)]
+    cells = [html.escape(value, quote=False) for value in values]
+    markup = "".join(f"<{tag}{mark}>{cell}</{tag}>" for cell, mark in zip(cells, marks, strict=True))
     return f"<tr>{markup}</tr>"
 
 
@@ -82,21 +110,38 @@ def pictures(figure: Any, name: str, caption: str, label: str) -> dict[str, byte
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
-    def column(values: pd.Series) -> pd.Series:
-        if not pd.api.types.is_float_dtype(values):
-            return values.astype(object).map(lambda value: "–" if pd.isna(value) else str(value))
-        if re.fullmatch(r"p|p_(adjusted|permutation)( with prediction)?", str(values.name)):
-            return values.map(lambda p: "–" if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}")
-        whole = values.max() > 1 and (values.dropna() % 1 == 0).all()
-        return values.map(lambda value: "–" if pd.isna(value) else f"{value:.0f}" if whole else _number(value))
-
-    cells = {str(name): column(values) for name, values in table.reset_index(drop=True).items()}
+    """The table as text, with the two ends of an interval in one column."""
+    cells = {str(name): _column(values) for name, values in table.reset_index(drop=True).items()}
     for stem, title in _INTERVALS.items():
-        if f"{stem}_low" in cells and f"{stem}_high" in cells:
-            bounds = zip(cells[f"{stem}_low"], cells.pop(f"{stem}_high"), strict=True)
-            interval = pd.Series(["–" if low == "–" else f"[{low},\u00a0{high}]" for low, high in bounds], dtype=object)
-            cells = dict((title, interval) if name == f"{stem}_low" else (name, old) for name, old in cells.items())
+        low, high = f"{stem}_low", f"{stem}_high"
+        if low in cells and high in cells:
+            bounds = zip(cells[low], cells.pop(high), strict=True)
+            cells[low] = pd.Series(["–" if a == "–" else f"[{a},\u00a0{b}]" for a, b in bounds], dtype=object)
+            cells = {title if name == low else name: column for name, column in cells.items()}
     return pd.DataFrame(cells)
+
+
+def _column(values: pd.Series) -> pd.Series:
+    write: Callable[[Any], str]
+    if not pd.api.types.is_float_dtype(values):
+        write = _anything
+    elif re.fullmatch(r"p|p_(adjusted|permutation)( with prediction)?", str(values.name)):
+        write = _p_value
+    elif values.notna().any() and values.max() > 1 and (values.dropna() % 1 == 0).all():  # counts
+        write = "{:z.0f}".format
+    else:
+        write = _number
+    return pd.Series(["–" if pd.isna(value) is True else write(value) for value in values.tolist()], dtype=object)
+
+
+def _anything(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def _number(value: float) -> str:
