@@ -135,6 +135,12 @@ class MarkerStudy(Study):
             markers += [Marker(name, function, forms) for name, forms in named.items()]
         return markers
 
+    @property
+    def rules(self) -> list[str]:
+        """The strict rule, and the lenient one if some function `accepts` another's markers."""
+        is_lenient = any(function.accepts for function in self.functions.values())
+        return ["strict", "lenient"] if is_lenient else ["strict"]
+
     def label(self, text: str) -> str | None:
         """The function that a name or an abbreviation stands for, in any case and with or without a full stop."""
         wanted = text.strip().rstrip(".").casefold()

@@ -36,13 +36,20 @@ def load(
     left_out: list[pd.DataFrame] | None = None,
     **reading: str,
 ) -> pd.DataFrame:
-    """Read and check `bundled` (the study's own items), `natural`, `discosense`, `one-pass`, `training` or a table.
+    """Read and check the passages of a marker `study`: `id`, `lhs`, `rhs` and `label`, which may be missing.
 
-    A table has `lhs` and `rhs`, or `passage` to be split at the adverbial, and optionally `id`, `label`, `negation`
-    and a `context` that is read first. Other columns are kept. Of a mined table, the rows that were set aside are left
-    out, and counted in a warning. So are those in which the study's markers cannot stand, unless `substitutable` is
-    false. Their `label` and `reason` are added to the list `left_out`. An `in_place` study takes `passage` and `start`,
-    and keeps every labelled row.
+    `corpus` is a file or a DataFrame, or "bundled" for the study's own items. For *otherwise* it may also be "natural",
+    "discosense", "one-pass" or "training". A table has `lhs` and `rhs`, or a `passage` to be split at the adverbial.
+    It may have `id`, `label`, `negation`, `document` and a `context` that is read first, and other columns are kept. An
+    `in_place` study takes `passage` and `start`. `limit` takes a seeded sample, `record` is told the source, and
+    `**reading` has the settings of `tables.read`.
+
+    Of a table from `inasmuch mine`, the rows that were set aside are left out and counted in a warning, unless the
+    study is `in_place` and they have a label. So are those in which the markers cannot stand, unless `substitutable`
+    is false. Their `label` and `reason` are added to the list `left_out`.
+
+    >>> load(studies.load("instead", "marker"), limit=4).shape[0]
+    4
     """
     name = corpus if isinstance(corpus, str) else ""
     if name in (*_PUBLIC, "training") and (study.adverbial != "otherwise" or study.in_place):
