@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from inasmuch import MaskScorer, Scorer, studies
+from inasmuch import MaskScorer, Scorer, alternatives, studies
 from inasmuch.environment import shipped
 from inasmuch.studies import markers
 from inasmuch.studies.markers import negation, passages
@@ -21,18 +21,16 @@ TOLERANCE = 1e-3  # nats a token
 def texts(model: str) -> pd.DataFrame:
     """All that the notebooks score: each variant of each passage, and the second reading of one marker."""
     study = studies.load("otherwise", "marker")
-    corpus = passages.load(study, "natural")
+    corpus = markers.load(study, "natural")
     clauses = negation.negations(corpus, study.language.parser)["negation"]
     readings = [corpus] if model == MASK_MODEL else [corpus, corpus.assign(negation="if " + clauses)]
-    variants = pd.concat([markers.variants(study, reading) for reading in readings])
+    variants = pd.concat([markers.candidates(study, reading) for reading in readings])
     return variants.drop_duplicates(ignore_index=True)
 
 
 def scores(model: str, variants: pd.DataFrame, **options: Any) -> pd.Series:
-    study = studies.load("otherwise", "marker")
-    if model == MASK_MODEL:
-        return markers.score_masked(study, variants, MaskScorer(model, device="cpu", **options))["surprisal"]
-    return markers.score(study, variants, Scorer(model, device="cpu", **options))["surprisal"]
+    scorer = MaskScorer if model == MASK_MODEL else Scorer
+    return alternatives.tokens(variants, scorer(model, device="cpu", **options))["surprisal"]
 
 
 def largest_gap(model: str, count: int) -> float:

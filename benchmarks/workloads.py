@@ -14,7 +14,7 @@ Pairs = list[tuple[str, str]]
 def marker_variants(count: int = 3) -> Pairs:
     """A few natural passages under every marker and join."""
     study = studies.load("otherwise", "marker")
-    variants = markers.variants(study, passages.load(study, "discosense", limit=count))
+    variants = markers.candidates(study, markers.load(study, "discosense", limit=count))
     return list(zip(variants["context"], variants["continuation"], strict=True))
 
 
@@ -33,7 +33,7 @@ def connective_options() -> Pairs:
 
 def unrelated_sentences() -> Pairs:
     """Sides of natural passages, no two of which start with the same word."""
-    table = passages.load(studies.load("otherwise", "marker"), "discosense")
+    table = markers.load(studies.load("otherwise", "marker"), "discosense")
     return [("", text) for text in {text.split()[0]: text for text in [*table["lhs"], *table["rhs"]]}.values()]
 
 

@@ -20,7 +20,7 @@ TASKS = {
     "Combine scores": ["aggregate", "pmi", "prevalence"],
     "Choose among alternatives": ["alternatives"],
     "Test a result": ["stats"],
-    "Run a study": ["studies", "studies.factorial", "contrasts", "studies.signals", "studies.mining"],
+    "Run a study": ["studies", "studies.markers", "studies.factorial", "contrasts", "studies.signals", "studies.mining"],
     "Follow the papers": ["corpora.published"],
     "Compare with people": ["people"],
     "Read, draw and save": ["tables", "plots", "results"],

@@ -153,7 +153,7 @@ def test_a_marker_study_takes_the_output_from_a_pipe(write, capsysbinary, monkey
     study = studies.load("otherwise")
     with pytest.warns(InasmuchWarning, match=r"2 of 3 .* embedded in the other \(1\); completes a verb \(1\)"):
         table = passages.load(study, "-")
-    texts = markers.variants(study, table)
+    texts = markers.candidates(study, table)
     assert "Take the bus, lest you would miss it." in set(texts["context"] + " " + texts["continuation"])
     with pytest.warns(InasmuchWarning, match="1 of 3"):
         assert len(passages.load(study, "-", substitutable=False)) == 2

@@ -268,7 +268,7 @@ def test_every_route_gives_the_clean_texts_score(tmp_path_factory, scorer, chang
     slot = study('kind = "slot"\nitems = "a.csv"')
     gap = pd.DataFrame({"text": [f"{first}___ {second}"], "options": f"{words[5]}|as"})
     marked = study(IN_PLACE.format("in_place = true\n"))
-    variant = markers.variants(marked, passages.load(marked, pd.DataFrame({"passage": [typed]}))).iloc[0]
+    variant = markers.candidates(marked, passages.load(marked, pd.DataFrame({"passage": [typed]}))).iloc[0]
     regions = study(PAIRS.format('columns = ["a", "b"]\n'))
     texts = [
         tables.read(pd.DataFrame({"text": [typed]}), ["text"])["text"].item(),
@@ -315,7 +315,7 @@ def test_a_context_is_read_before_a_word_in_place(tmp_path):
 )
 def test_a_context_is_read_before_two_sides(write, sheet, settings, context):
     study = studies.load(write(IN_PLACE.format(""), "s.toml"))
-    first = markers.variants(study, passages.load(study, write(sheet), **settings)).iloc[0]
+    first = markers.candidates(study, passages.load(study, write(sheet), **settings)).iloc[0]
     assert (first["context"], first["continuation"]) == (context, "it fell.")
 
 

@@ -23,7 +23,7 @@ def study(write):
 
 
 def strings(study, table):
-    texts = markers.variants(study, passages.load(study, table)).query("function == 'contrast'")
+    texts = markers.candidates(study, passages.load(study, table)).query("function == 'contrast'")
     return list(texts["context"] + texts["continuation"])
 
 

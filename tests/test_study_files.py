@@ -95,7 +95,7 @@ def test_a_language_has_its_own_joins(write):
     write("passage,label\n快走。否则，会迟到。,a\n")
     language = '[language]\ncode = "zh"\nspace = ""\nfull_stop = "。"\ncomma = "，"\njoins = ["sentence", "comma"]\n'
     study = studies.load(write(MARKERS + language, "study.toml"))
-    variants = markers.variants(study, passages.load(study))
+    variants = markers.candidates(study, passages.load(study))
     assert list(variants["context"]) == ["快走。不然，", "快走。或者", "快走，不然，", "快走，或者"]
     assert set(variants["continuation"]) == {"会迟到。"}
 

@@ -29,7 +29,7 @@ def labelled(random: np.random.Generator, effect: float, shares: list[float]) ->
     balanced = stats.balanced_accuracy(rows).iloc[0]
     return {
         "Markers: against the constant answer": tested(
-            markers.against_constant(judged, "system").iloc[0], "difference"
+            markers.against(judged, "system").iloc[0], "difference"
         ),
         "Slots: against the most common": tested(common, "difference"),
         "Balanced accuracy: interval": excludes(balanced, "balanced", max(shares), "balanced"),
@@ -94,13 +94,15 @@ def documents(random: np.random.Generator, effect: float) -> Outcomes:
     )
     labels = pd.Series(np.where(random.random(120) < 0.7, opens, ~opens))
     rows = pd.DataFrame({"id": range(120), "label": labels, "position": opens, "cluster": document})
-    hits = {
-        "the model": random.random(120) < 0.7 + effect + random.uniform(-0.1, 0.1, 40)[document],
-        "constant answer": labels == (labels.mean() > 0.5),
-        "position alone": labels == (labels.groupby(opens).transform("mean") > 0.5),
-    }
-    tests = markers.against_rivals(pd.concat(rows.assign(answer=name, hit=1.0 * hit) for name, hit in hits.items()))
-    return {"Markers: against position alone": tested(tests.iloc[1], "difference")}
+    judged = rows.assign(
+        rule="strict",
+        k=1,
+        system="model",
+        hit=1.0 * (random.random(120) < 0.7 + effect + random.uniform(-0.1, 0.1, 40)[document]),
+        positional=1.0 * (labels == (labels.groupby(opens).transform("mean") > 0.5)),
+    )
+    tests = markers.against(judged, "system", baseline="positional")
+    return {"Markers: against position alone": tested(tests.iloc[0], "difference")}
 
 
 def options(random: np.random.Generator, effect: float) -> Outcomes:

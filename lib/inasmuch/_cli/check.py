@@ -52,7 +52,7 @@ def _of_study(arguments: Namespace) -> tuple[pd.DataFrame, Source, int]:
         rows = slots.candidates(study, slots.load(study, arguments.items, record=sources.append, **reading))
         texts = {"name": rows["option"], "context": rows["context"], "text": rows["sentence"]}
     else:
-        rows = markers.variants(study, passages.load(study, arguments.items, record=sources.append, **reading))
+        rows = markers.candidates(study, markers.load(study, arguments.items, record=sources.append, **reading))
         texts = {"name": rows["marker"], "context": rows["context"], "text": rows["continuation"]}
         separator = "" if study.in_place else separator
     table = pd.DataFrame(texts).assign(name="item " + rows["id"] + ", " + texts["name"], separator=separator)

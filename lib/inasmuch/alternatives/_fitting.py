@@ -92,8 +92,8 @@ def select(scored: pd.DataFrame, labels: pd.Series, most: int = 8) -> list[str]:
     """The options of the `scored` candidates, at `most` so many, whose best score gives the `labels` most often.
 
     `labels` has the right answers, indexed by `id`. Options are dropped one at a time, each time the one whose loss
-    leaves the highest mean of accuracy and balanced accuracy. That goes on until few enough are left and every further
-    loss would cost something. Each answer keeps an option. The choice flatters these items: judge it with `held_out`.
+    leaves the highest mean of accuracy and balanced accuracy. That goes on until few enough are left and no further
+    loss would help. Each answer keeps an option. The choice flatters these items: judge it with `held_out`.
 
     >>> scored = pd.DataFrame({"id": sorted([*range(10)] * 3), "option": ["so", "thus", "but"] * 10})
     >>> scored = scored.assign(answer=["result", "result", "contrast"] * 10, score=[1, 0, 2, 3, 0, 2] * 5)
@@ -168,9 +168,12 @@ def _weighted(seen: pd.DataFrame, labels: pd.Series, unseen: pd.DataFrame) -> pd
 
 def _folds(labels: pd.Series, groups: pd.Series | None, random: np.random.Generator) -> pd.Series:
     """Each item's fold. The largest groups are placed first, each in the fold that has the fewest items so far."""
-    names = pd.Series(labels.index, labels.index) if groups is None else groups.reindex(labels.index)
+    alone = pd.Series(labels.index, labels.index)
+    names = alone if groups is None else groups.reindex(labels.index)
     if names.isna().any():
         raise InputError(f"Item {some(names.index[names.isna()])} has no group. Give every labelled item one.")
+    if names.nunique() == 1:  # what is learnt can then be judged only on that one document
+        names = alone
     sizes = names.value_counts(sort=False)
     sizes = sizes.iloc[random.permutation(len(sizes))].sort_values(ascending=False, kind="stable")
     filled = np.zeros(_FOLDS, int)

@@ -57,7 +57,7 @@ def variants(study: MarkerStudy, edited: pd.DataFrame, originals: pd.DataFrame, 
     place = originals.groupby("id").cumcount()
     chosen = kept[kept["function"] != CONTROL]
     wanted = pd.MultiIndex.from_arrays([chosen["id"], place[chosen.index]])
-    table = markers.variants(study, edited)
+    table = markers.candidates(study, edited)
     keys = [table["id"].map(edited.set_index("id")["passage"]), table.groupby("id").cumcount()]
     return table[pd.MultiIndex.from_arrays(keys).isin(wanted)]
 

@@ -106,6 +106,7 @@ class MarkerStudy(Study):
     functions: dict[str, Function] = {}
     signals: dict[str, Filled] = {}
     in_place: bool = False  # each marker replaces the adverbial where it stands
+    weights_on: Literal["mean", "sum"] = "mean"  # of the right side's surprisals, if weights are fitted
 
     @model_validator(mode="after")
     def _complete(self) -> "MarkerStudy":

@@ -77,11 +77,11 @@ def judge(
     30
     """
     ranked = alternatives.rank(scored).dropna(subset="rank")
+    chosen = alternatives.choose(ranked)[["id", "predicted", "margin"]]
     cluster = passages.get("document", passages.get("frame", passages["id"]))
     cluster = cluster.where(cluster.notna() & (cluster != ""), passages["id"])
     table = passages[["id", "label", *by]].assign(position=_positions(passages), cluster=cluster)
-    table = table.dropna(subset="label")
-    table["predicted"] = table["id"].map(ranked[ranked["rank"] == 1].set_index("id")["answer"])
+    table = table.dropna(subset="label").join(chosen.set_index("id"), on="id")
     most = ranked.groupby("id").size().max() if len(ranked) else 1
     groups = [rows for _, rows in table.groupby(list(by), sort=False, dropna=False)] if by else [table]
     parts = [
@@ -136,8 +136,8 @@ def _chance(markers: float, right: float, k: int) -> float:
 
 
 def _cluster(judged: pd.DataFrame) -> str | None:
-    """The column of clusters, if some passages share one."""
-    return "cluster" if "cluster" in judged and judged["cluster"].nunique() < judged["id"].nunique() else None
+    """The column of clusters, if some passages share one. A study of a single document counts its passages."""
+    return "cluster" if "cluster" in judged and 1 < judged["cluster"].nunique() < judged["id"].nunique() else None
 
 
 def _top_strict(judged: pd.DataFrame) -> pd.DataFrame:
@@ -236,3 +236,37 @@ def by_position(judged: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     each = pd.concat([top.assign(answer=name, hit=top[column]) for column, name in answers.items()])
     both = pd.concat([each.assign(position="all"), each], ignore_index=True)
     return stats.accuracy(both, [*by, "position", "answer"], _cluster(judged))
+
+
+def by_margin(judged: pd.DataFrame) -> pd.DataFrame:
+    """One system's top-1 accuracy in each `quarter` of its `judged` passages, from the narrowest margins to the widest.
+
+    `from` and `to` are the quarter's margins, in the unit of the scores.
+
+    >>> judged = pd.DataFrame({"id": range(4), "rule": "strict", "k": 1, "margin": [0.1, 0.2, 0.9, 0.7]})
+    >>> by_margin(judged.assign(hit=[0, 0, 1, 1]))["accuracy"].tolist()
+    [0.0, 0.0, 1.0, 1.0]
+    """
+    top = judged[judged["k"] == 1].dropna(subset=["hit", "margin"])
+    place = top.groupby("rule")["margin"].rank(method="max", pct=True)
+    top = top.assign(quarter=np.ceil(4 * place).astype(int)).sort_values(["rule", "quarter"], ascending=[False, True])
+    table = stats.accuracy(top, ["rule", "quarter"], _cluster(judged))
+    margins = top.groupby(["rule", "quarter"], sort=False)["margin"]
+    table.insert(2, "from", margins.min().to_numpy())
+    table.insert(3, "to", margins.max().to_numpy())
+    return table
+
+
+def wins(scored: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:
+    """How many of the `passages` each marker of the `scored` candidates won, with a column for each label.
+
+    >>> scored = pd.DataFrame({"id": 1, "option": ["so", "but"], "answer": ["cause", "contrast"], "score": [2, 1]})
+    >>> wins(scored, pd.DataFrame({"id": [1], "label": "cause"})).values.tolist()
+    [['so', 'cause', 0, 0], ['but', 'contrast', 1, 0]]
+    """
+    options = scored.dropna(subset="answer").drop_duplicates("option")
+    winners = alternatives.choose(scored).merge(passages[["id", "label"]], on="id")
+    counts = pd.crosstab(winners["option"], winners["label"])
+    counts = counts.reindex(index=options["option"], columns=options["answer"].unique(), fill_value=0)
+    table = pd.DataFrame({"marker": options["option"].to_numpy(), "function": options["answer"].to_numpy()})
+    return table.join(counts.reset_index(drop=True), rsuffix=" (label)")

@@ -13,6 +13,7 @@
 | against_rivals(rivals(...)) | markers.against(strict rows of judged, system, by, ["constant", "positional"]) |
 | confusion(study, predictions) | alternatives.confusion(predictions, study.functions) |
 | rules(study); accepted(study) | study.rules; markers.method(study, passages) |
+| wins by marker and label; accuracy by margin (add both to otherwise_acceptability) | markers.wins; markers.by_margin |
 | balanced accuracy with its test | markers.balanced(judged, by) |
 | plots.marker_boxes(centred(kept)) | plots.marker_boxes(kept, passages), which splits by label |
 """

@@ -78,6 +78,22 @@ def load(
     return recorded(sample(passages, limit, "label", shared).reset_index(drop=True), source, record)
 
 
+def documents(passages: pd.DataFrame) -> pd.Series:
+    """The document of each of the `passages`, by `id`, for the `groups` of `alternatives.held_out`.
+
+    It is the column `document` or `frame`, or the `file` and `row` of a mined sheet. A passage with none stands alone.
+
+    >>> documents(pd.DataFrame({"id": ["1", "2"], "document": ["a.txt", ""]})).tolist()
+    ['a.txt', 'passage 2']
+    """
+    names = passages.get("document", passages.get("frame"))
+    if names is None and is_mined(passages) and "file" in passages:
+        names = passages.filter(["folder", "file", "row"]).astype(str).agg(" ".join, axis=1)
+    alone = "passage " + passages["id"].astype(str)
+    names = alone if names is None else names.where(names.notna() & (names != ""), alone)
+    return names.set_axis(pd.Index(passages["id"]))
+
+
 def is_mined(table: pd.DataFrame) -> bool:
     """Whether the table has the columns in which `inasmuch mine` says what it made of each occurrence."""
     return {"position", "reason", "obstacle", "lhs", "rhs"} <= set(table)
