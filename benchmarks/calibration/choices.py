@@ -28,9 +28,7 @@ def labelled(random: np.random.Generator, effect: float, shares: list[float]) ->
     common = choices.compare(choices.hits({"model": chosen}), "most common").iloc[0]
     balanced = stats.balanced_accuracy(rows).iloc[0]
     return {
-        "Markers: against the constant answer": tested(
-            markers.against(judged, "system").iloc[0], "difference"
-        ),
+        "Markers: against the constant answer": tested(markers.against(judged, "system").iloc[0], "difference"),
         "Slots: against the most common": tested(common, "difference"),
         "Balanced accuracy: interval": excludes(balanced, "balanced", max(shares), "balanced"),
     }

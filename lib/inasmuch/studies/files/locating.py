@@ -15,6 +15,7 @@ BUILT_IN = {
     "lieder": "lieder/study.toml",
     "explica": "explica/study.toml",
     "connectives-ted": "connectives/ted.toml",
+    **{f"gum-{word}": f"senses/{word}.toml" for word in ("as", "while", "since", "so", "but", "when")},
 }
 # The shipped credits, and the `digest` of each file that they are true of. When one changes, add to its list.
 CREDITS = {

@@ -7,8 +7,30 @@ Rohde call this continuation acceptability.
 """
 
 from inasmuch.studies.markers._candidates import candidates, method
-from inasmuch.studies.markers._judging import accuracy, against, balanced, by_margin, by_position, judge, predictions, wins
+from inasmuch.studies.markers._judging import (
+    accuracy,
+    against,
+    balanced,
+    by_margin,
+    by_position,
+    judge,
+    predictions,
+    wins,
+)
 from inasmuch.studies.markers._old import control_share, cross_validate, separation  # noqa: F401
 from inasmuch.studies.markers.passages import documents, load
 
-__all__ = ["accuracy", "against", "balanced", "by_margin", "by_position", "candidates", "documents", "judge", "load", "method", "predictions", "wins"]
+__all__ = [
+    "accuracy",
+    "against",
+    "balanced",
+    "by_margin",
+    "by_position",
+    "candidates",
+    "documents",
+    "judge",
+    "load",
+    "method",
+    "predictions",
+    "wins",
+]
