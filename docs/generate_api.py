@@ -21,6 +21,7 @@ TASKS = {
     "Choose among alternatives": ["alternatives"],
     "Test a result": ["stats"],
     "Run a study": ["studies", "studies.markers", "studies.factorial", "contrasts", "studies.signals", "studies.mining"],
+    "Read public data": ["corpora.gum"],
     "Follow the papers": ["corpora.published"],
     "Compare with people": ["people"],
     "Read, draw and save": ["tables", "plots", "results"],
