@@ -11,7 +11,7 @@ import pandas as pd
 from inasmuch import MaskScorer, Scorer, alternatives, studies
 from inasmuch.environment import shipped
 from inasmuch.studies import markers
-from inasmuch.studies.markers import negation, passages
+from inasmuch.studies.markers import negation
 
 MASK_MODEL = "google-t5/t5-base"
 MODELS = ["openai-community/gpt2", "openai-community/gpt2-medium", "HuggingFaceTB/SmolLM2-1.7B", MASK_MODEL]

@@ -6,7 +6,6 @@ from inasmuch import studies
 from inasmuch.corpora import pdtb
 from inasmuch.papers import anaphora, screening
 from inasmuch.studies import markers, slots
-from inasmuch.studies.markers import passages
 
 Pairs = list[tuple[str, str]]
 

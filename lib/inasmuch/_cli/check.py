@@ -12,7 +12,6 @@ from inasmuch.environment import READING
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
 from inasmuch.studies import factorial, markers, slots
-from inasmuch.studies.markers import passages
 from inasmuch.tables.settings import refuse
 
 _SHOWN = 6  # texts

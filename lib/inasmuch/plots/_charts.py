@@ -7,7 +7,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 
 from inasmuch.plots._style import COLORS, COLUMN, TEXT, chart
 
@@ -115,21 +114,6 @@ def _sized(figure: Any, width: float, height: float) -> Any:
     if key:
         figure.legend(key.values(), key, loc="outside lower center", ncols=columns, columnspacing=1, handletextpad=0.2)
     figure.set_size_inches(width, height + 0.15 * -(-len(key) // columns))
-    return figure
-
-
-@chart
-def marker_boxes(table: pd.DataFrame, measure: str = "surprisal") -> Any:
-    """The spread of `score` and of `centred` per `marker`, coloured by `function`."""
-    figure, axes = plt.subplots(1, 2, figsize=(TEXT, 0.7 + 0.17 * table["marker"].nunique()), sharey=True)
-    for ax, column in zip(axes, ("score", "centred"), strict=True):
-        sns.boxplot(
-            table, x=column, y="marker", hue="function", fliersize=2, linewidth=0.8, legend=ax is axes[1], ax=ax
-        )
-    axes[0].set(xlabel=f"mean {measure}", ylabel="")
-    axes[1].set(xlabel="minus the passage's mean")
-    axes[1].axvline(0, color="0.1", linewidth=0.8)
-    sns.move_legend(axes[1], "upper left", bbox_to_anchor=(1, 1), title=None)
     return figure
 
 

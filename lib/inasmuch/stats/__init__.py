@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from inasmuch.stats._balanced import balanced_accuracy
 from inasmuch.stats._correlation import correlation, split_half
 from inasmuch.stats._groups import between_groups
 from inasmuch.stats._linear import independent, mean_effect, regression
 from inasmuch.stats._mixed import crossed, mixed, r_script
 from inasmuch.stats._paired import paired
 from inasmuch.stats._sentences import describe, sentence
-from inasmuch.stats._shares import accuracy, balanced_accuracy, kappa
+from inasmuch.stats._shares import accuracy, kappa
 from inasmuch.stats._tables import by_group
 from inasmuch.stats._verdicts import DID_NOT_HOLD, HELD, INCONCLUSIVE, adjust, adjust_distinct, overall, verdicts
 

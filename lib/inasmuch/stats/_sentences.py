@@ -17,6 +17,7 @@ _METHODS = {
         "size (@korn1998)."
     ),
     "balanced": "Balanced accuracy has a 95% interval drawn from each class's Jeffreys posterior.",
+    "shuffled labels": "Balanced accuracy was tested against chance by shuffling the labels 9,999 times.",
     "McNemar": (
         "Answers to the same items were compared by McNemar's exact test (@mcnemar1947), with Tango's interval "
         "(@tango1998)."

@@ -39,32 +39,6 @@ def accuracy(table: pd.DataFrame, by: Columns = (), cluster: Columns | None = No
     return made_by(shares, *sorted(methods))
 
 
-def balanced_accuracy(
-    table: pd.DataFrame, by: Columns = (), seed: int = 0, *, label: str = "label", of: str = "hit"
-) -> pd.DataFrame:
-    """The mean over classes of the accuracy, per group `by` of `table`: `balanced`, `balanced_low`, `balanced_high`.
-
-    The column `label` has the classes, and `of` the hits. The interval draws each class's accuracy from its Jeffreys
-    posterior, with this `seed`, so that a small, perfect class still has width.
-
-    >>> balanced_accuracy(pd.DataFrame({"label": list("aaab"), "hit": [1, 1, 1, 0]}))["balanced"].tolist()
-    [0.5]
-    """
-
-    def summary(group: pd.DataFrame) -> dict[str, Any]:
-        hits = group.dropna(subset=of).astype({of: float}).groupby(label)[of]
-        right = hits.sum().to_numpy()
-        size = hits.size().to_numpy()
-        if not len(size):
-            return dict.fromkeys(["balanced", "balanced_low", "balanced_high"], np.nan)
-        value = (right / size).mean()
-        draws = np.random.default_rng(seed).beta(right + 0.5, size - right + 0.5, (4000, len(size)))
-        low, high = np.quantile(draws.mean(axis=1), [0.025, 0.975])
-        return {"balanced": value, "balanced_low": min(low, value), "balanced_high": max(high, value)}
-
-    return made_by(by_group(table, by, summary), "balanced")
-
-
 def kappa(a: pd.Series, b: pd.Series) -> dict[str, float]:
     """Cohen's kappa of the raters `a` and `b`: `kappa`, `ci_low`, `ci_high`, `n`. Missing if they used one category.
 

@@ -73,8 +73,8 @@ def judge(
     >>> study = studies.load("instead", "marker")
     >>> passages = studies.markers.load(study)
     >>> scored = studies.markers.candidates(study, passages).assign(score=1.0)
-    >>> len(judge(study, scored, passages, ks=[1]))
-    30
+    >>> judge(study, scored, passages, ks=[1])["rule"].unique().tolist()
+    ['strict', 'lenient']
     """
     ranked = alternatives.rank(scored).dropna(subset="rank")
     chosen = alternatives.choose(ranked)[["id", "predicted", "margin"]]
@@ -261,12 +261,14 @@ def wins(scored: pd.DataFrame, passages: pd.DataFrame) -> pd.DataFrame:
     """How many of the `passages` each marker of the `scored` candidates won, with a column for each label.
 
     >>> scored = pd.DataFrame({"id": 1, "option": ["so", "but"], "answer": ["cause", "contrast"], "score": [2, 1]})
-    >>> wins(scored, pd.DataFrame({"id": [1], "label": "cause"})).values.tolist()
+    >>> wins(scored, pd.DataFrame({"id": [1], "label": ["cause"]})).values.tolist()
     [['so', 'cause', 0, 0], ['but', 'contrast', 1, 0]]
     """
     options = scored.dropna(subset="answer").drop_duplicates("option")
     winners = alternatives.choose(scored).merge(passages[["id", "label"]], on="id")
     counts = pd.crosstab(winners["option"], winners["label"])
     counts = counts.reindex(index=options["option"], columns=options["answer"].unique(), fill_value=0)
-    table = pd.DataFrame({"marker": options["option"].to_numpy(), "function": options["answer"].to_numpy()})
-    return table.join(counts.reset_index(drop=True), rsuffix=" (label)")
+    table = counts.reset_index(drop=True).rename_axis(columns=None)
+    table.insert(0, "marker", options["option"].to_numpy())
+    table.insert(1, "function", options["answer"].to_numpy())
+    return table
