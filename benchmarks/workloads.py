@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from inasmuch import studies
-from inasmuch.corpora import pdtb
 from inasmuch.papers import anaphora, screening
 from inasmuch.studies import markers, slots
 
@@ -26,8 +25,8 @@ def anaphora_templates() -> Pairs:
 def connective_options() -> Pairs:
     """Fifteen TED-MDB relations with each of their options."""
     study = studies.load("connectives-ted", "slot")
-    items = screening.to_slots(study, screening.screen(study, pdtb.explicit(pdtb.read("ted-mdb"))), limit=15)
-    return [("", text) for text in slots.candidates(study, items)["sentence"]]
+    items = screening.draw(study, screening.screen(study, "ted-mdb"), limit=15)
+    return [("", text) for text in slots.candidates(study, items)["continuation"]]
 
 
 def unrelated_sentences() -> Pairs:

@@ -1,7 +1,9 @@
 """Run a notebook's cells in this process, which spares a kernel and its imports."""
 
+import ast
 import io
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import matplotlib.pyplot as plt
@@ -24,6 +26,16 @@ def run(folder, notebook, **parameters):
     if headline := namespace["results"]._record.headline:
         assert (Path(namespace["out"]) / headline["figure"]).is_file() and " nan" not in headline["answer"]
     return lambda name: pd.read_csv(out / f"{name}.csv") if "." not in name else (out / name).read_text("utf-8")
+
+
+def steps(notebook):
+    """The functions that a notebook's cells define, without running anything else but its imports."""
+    namespace = {}
+    for cell in nbformat.read(shipped("notebooks", f"{notebook}.ipynb"), 4).cells:
+        for node in ast.parse(cell.source).body if cell.cell_type == "code" else ():
+            if isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef):
+                exec(ast.unparse(node), namespace)
+    return SimpleNamespace(**namespace)
 
 
 def _drawn_once(figure, *_):

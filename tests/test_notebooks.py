@@ -19,7 +19,6 @@ from inasmuch._run import runner
 from inasmuch.papers import forced_choice
 from inasmuch.studies import factorial, slots
 from inasmuch.studies.markers import passages
-from inasmuch.studies.slots import choices
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
@@ -118,9 +117,7 @@ def test_anaphora_forced_choice(run, write):
 
 def test_connectives(run, write):
     items = slots.load(studies.load("connectives"), limit=20)
-    key = choices.task_sheet(items).assign(
-        worker="answer key", choice=lambda t: t["item"].map(items.set_index("id")["original"])
-    )
+    key = pd.DataFrame({"item": items["id"], "worker": "answer key", "choice": items["original"]})
     read = run("connectives", model=SMALL, limit=20, judgments=write(key.to_csv(index=False)))
     chosen, crowd = read("choices"), read("crowd_agreement")
     assert list(chosen.columns[:4]) == ["id", "sense", "original", "predicted"]
@@ -136,6 +133,11 @@ def test_connectives_plausibility(run):
     accuracy = read("pairwise").set_index("system")["accuracy"]
     assert accuracy["model, sum"] == approx((pairs["sum_x"] < pairs["sum_y"]).mean(), abs=1e-5)
     assert accuracy["model, sum"] > 0.55
+    headline, test = read("headline").iloc[1], read("pairwise_tests").set_index("a").loc["model, sum"]
+    assert headline["value"] == approx(accuracy["model, sum"] - accuracy["connective only"], abs=1e-4)
+    shown = ["ci_low", "ci_high", "p_adjusted"]
+    assert list(headline[shown]) == approx(list(test[shown]))
+    assert (test["p"] < 0.05) == (not test["ci_low"] <= 0 <= test["ci_high"])
 
 
 def test_the_worked_examples(run, scorer):

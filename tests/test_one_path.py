@@ -278,7 +278,7 @@ def test_every_route_gives_the_clean_texts_score(tmp_path_factory, scorer, chang
         " ".join(reading.load(rows, "word", "item", "position", "rt", hold_out="item").words["word"]),
         sentence_ratings.read(ratings)["sentence"][0],
         factorial.load(regions, pd.DataFrame({"good": [f"{first}|{pieces[5]}{second}"], "bad": "a | b"}))["text"][0],
-        slots.candidates(slot, slots.load(slot, gap))["sentence"][0],
+        slots.candidates(slot, slots.load(slot, gap))["continuation"][0],
         variant["context"] + variant["continuation"],
     ]
     assert texts == [clean] * len(texts)

@@ -6,12 +6,11 @@ import pytest
 from conftest import SMALL, needs_mirror
 from pytest import approx
 
-from inasmuch import studies
+from inasmuch import alternatives, studies
 from inasmuch.corpora import explica, gum
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.studies import markers, mining, slots
 from inasmuch.studies.markers import passages
-from inasmuch.studies.slots import option_ratings
 
 WHILE = 'kind = "marker"\nitems = "items.csv"\nadverbial = "while"\n'
 MARKERS = '[markers]\ntime = ["when"]\ncontrast = ["even though,"]\n'
@@ -86,12 +85,14 @@ def test_gums_uses_and_the_notebook(run):
 
 @needs_mirror
 def test_explicas_published_accuracies():
-    study = studies.load("explica")
-    liked = option_ratings.means(option_ratings.read(study, slots.load(study))).query("sense == 'related'")
+    study, steps = studies.load("explica"), cells.steps("slot_study")
+    single = slots.candidates(study, slots.load(study)).explode("ratings").query("sense == 'related'")
+    liked = steps.mean_ratings(single.assign(frame=single["id"], rating=single["ratings"].astype(float)))
     assert liked["id"].nunique() == 848
     for model, published in zip(explica.MODELS, [0.66, 0.65, 0.59], strict=True):
         both = liked.merge(explica.released(model)[["id", "option", "perplexity"]])
-        assert option_ratings.agreement(both, -both["perplexity"])["hit"].mean() == approx(published, abs=0.01)
+        hits = alternatives.hits(both.assign(score=both["perplexity"]), steps.favourite_options(liked))
+        assert hits.mean() == approx(published, abs=0.01)
 
 
 def test_a_rating_for_every_option(write, tmp_path):
@@ -102,6 +103,16 @@ def test_a_rating_for_every_option(write, tmp_path):
     assert set(read("choices")["predicted"]) == {"on"}
     assert list(read("favourites")["accuracy"]) == approx([5 / 6, 5 / 6, 1 / 3], abs=1e-5)
     assert 0.3 < read("within_items")["r"][0] < read("within_items")["ceiling"][0] <= 1
-    study = studies.load("prepositions")
-    means = option_ratings.read(study, slots.load(study, sheet.assign(rating="6.5|2.5|")))
-    assert (list(means["rating"][:2]), len(means), option_ratings.among_people(means)) == ([6.5, 2.5], 12, {})
+    assert list(read("predictions")["label"]) == ["on"] * 5 + ["of"]
+    means = slots.load(studies.load("prepositions"), sheet.assign(rating="6.5|2.5|"))
+    assert list(means["option_ratings"]) == [{"on": [6.5], "of": [2.5]}] * 6
+
+
+def test_options_with_only_means_and_a_tie_for_the_constant_answer(write, tmp_path):
+    sheet = pd.DataFrame({"text": ["It is ___ the desk.", "It is made ___ wood."], "options": "on|of|whom"})
+    read = cells.run(
+        tmp_path, "slot_study", items=str(write(sheet.assign(rating=["7|2|", "1|6|"]).to_csv(index=False)))
+    )
+    assert list(read("favourites")["accuracy"]) == [1, 0.5, 0.5]
+    assert read("favourites")["people"].isna().all()
+    assert "no one best constant answer: of and on tie" in read("provenance.json")

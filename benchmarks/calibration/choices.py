@@ -5,11 +5,12 @@ import pandas as pd
 import scipy.stats
 
 from calibration import Case, Outcomes, excludes, tested
-from inasmuch import pmi, prevalence, stats
-from inasmuch.studies import markers
-from inasmuch.studies.slots import choices, option_ratings
+from calibration.cells import steps
+from inasmuch import alternatives, pmi, prevalence, stats
+from inasmuch.studies import markers, slots
 
 EVEN, UNEVEN = [1 / 3] * 3, [0.6, 0.3, 0.1]
+_CONNECTIVES, _SLOT_STUDY = steps("connectives"), steps("slot_study")
 _CLASSES = np.array(list("abc"))
 
 
@@ -24,8 +25,11 @@ def labelled(random: np.random.Generator, effect: float, shares: list[float]) ->
     predicted = _answers(random, labels, max(shares) + effect)
     rows = pd.DataFrame({"id": range(90), "label": labels, "hit": 1.0 * (predicted == labels), "system": "model"})
     judged = rows.assign(rule="strict", k=1, constant=1.0 * (labels == np.bincount(labels).argmax()))
-    chosen = rows.assign(sense="s", options=3, original=_CLASSES[labels], predicted=_CLASSES[predicted])
-    common = choices.compare(choices.hits({"model": chosen}), "most common").iloc[0]
+    items = rows[["id"]].assign(sense="s", original=_CLASSES[labels])
+    scored = pd.DataFrame({"id": np.repeat(range(90), 3), "option": np.tile(_CLASSES, 90)})
+    scored["score"] = 1.0 * (scored["option"] != np.repeat(_CLASSES[predicted], 3))
+    hits = slots.agreement({"model": scored}, items)
+    common = slots.compare(hits[hits["system"].isin(["model", "most common"])], "most common").iloc[0]
     balanced = stats.balanced_accuracy(rows).iloc[0]
     return {
         "Markers: against the constant answer": tested(markers.against(judged, "system").iloc[0], "difference"),
@@ -61,7 +65,7 @@ def raters(random: np.random.Generator, effect: float, shares: list[float]) -> O
     crowd = pd.DataFrame(votes).assign(choice=_answers(random, np.repeat(leaning, 5), 0.7))
     return {
         "Kappa: interval": excludes(stats.kappa(pd.Series(first), pd.Series(second)), "kappa", 0.3),
-        "Crowd: choice by original": tested(choices.association(crowd, 999).iloc[0], "chi2", "p_permutation"),
+        "Crowd: choice by original": tested(_CONNECTIVES.association(crowd, 999), "chi2", "p_permutation"),
     }
 
 
@@ -107,10 +111,14 @@ def options(random: np.random.Generator, effect: float) -> Outcomes:
     """Ratings of four options in 60 items. The two items of a frame are alike, for people and for the system."""
     rows = pd.MultiIndex.from_product([range(60), range(4)], names=["id", "option"]).to_frame(index=False)
     rating, noise = (random.normal(size=(30, 1, 4)) + random.normal(size=(30, 2, 4)) for _ in range(2))
-    liked = option_ratings.means(rows.assign(frame=rows["id"] // 2, sense="", rating=rating.ravel()))
+    liked = _SLOT_STUDY.mean_ratings(rows.assign(frame=rows["id"] // 2, sense="", rating=rating.ravel()))
     value = pd.Series((effect * rating + noise).ravel())
     preferences = {"model": value, "constant": liked["favourite"].groupby(liked["option"]).transform("sum")}
-    hits = pd.concat(option_ratings.agreement(liked, v).assign(system=name) for name, v in preferences.items())
+    right, items = _SLOT_STUDY.favourite_options(liked), liked.groupby("id")[["frame"]].first()
+    hits = pd.concat(
+        items.assign(system=name, hit=alternatives.hits(liked.assign(score=-v), right))
+        for name, v in preferences.items()
+    ).reset_index()
     lead = stats.paired(hits, "system", against="constant", cluster="frame", best_of=4).iloc[0]
     liked["value"] = value - value.groupby(liked["id"]).transform("mean")
     within = stats.correlation(liked, "value", "centred", cluster="frame").iloc[0]

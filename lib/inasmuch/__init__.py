@@ -15,7 +15,7 @@ from inasmuch._run import old_copies as _old_copies
 if TYPE_CHECKING:
     from inasmuch.classifier import classify
     from inasmuch.infilling import MaskScorer
-    from inasmuch.studies.slots import rank_connectives
+    from inasmuch.studies.slots.ranking import rank_connectives
     from inasmuch.surprisal import Scorer
 
 __version__ = "0.2.0"
@@ -28,7 +28,7 @@ _MODULES = """
 _NAMES = {
     "classifier": ["classify"],
     "infilling": ["MaskScorer"],
-    "studies.slots": ["rank_connectives"],
+    "studies.slots.ranking": ["rank_connectives"],
     "surprisal": ["Scorer"],
 }
 __getattr__, __dir__, _ = lazy_loader.attach(__name__, _MODULES.split(), _NAMES)

@@ -49,7 +49,7 @@ def _of_study(arguments: Namespace) -> tuple[pd.DataFrame, Source, int]:
         texts = {"name": rows["condition"], "context": rows.get(CONTEXT, ""), "text": rows["text"]}
     elif study.kind == "slot":
         rows = slots.candidates(study, slots.load(study, arguments.items, record=sources.append, **reading))
-        texts = {"name": rows["option"], "context": rows["context"], "text": rows["sentence"]}
+        texts = {"name": rows["option"], "context": rows["context"], "text": rows["continuation"]}
     else:
         rows = markers.candidates(study, markers.load(study, arguments.items, record=sources.append, **reading))
         texts = {"name": rows["marker"], "context": rows["context"], "text": rows["continuation"]}

@@ -12,12 +12,12 @@ from typing import Any
 
 from inasmuch import parsing, prose
 from inasmuch.corpora.pdtb import Spans
-from inasmuch.studies import slots
+from inasmuch.studies.slots.filling import NOTHING
 
 _SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass", "expl", "nsubj:pass", "sb", "ep")
 _FINITE = ("MD", "VBD", "VBP", "VBZ")
 _PREPOSITIONS = ("by", "through", "of", "with", "without", "via")
-_COORDINATORS = ("and", "but", "or", "so", "yet", "for", "then", slots.NOTHING)
+_COORDINATORS = ("and", "but", "or", "so", "yet", "for", "then", NOTHING)
 _AFTER_COORDINATOR = re.compile(r"\b(?:and|but|or)[\s,]*$", re.IGNORECASE)
 _BEFORE_CONNECTIVE = re.compile(r"[\s,]*(?:so|then|yet|also|thus|therefore|that's why)\b(?! (?:much|many|far)\b)")
 _MODIFIED = re.compile(
@@ -33,7 +33,7 @@ def all_prepositions(options: list[str]) -> bool:
 
 
 def all_adverbials(options: list[str]) -> bool:
-    return all(option.endswith(",") or option == slots.NOTHING for option in options)
+    return all(option.endswith(",") or option == NOTHING for option in options)
 
 
 def all_subordinators(options: list[str]) -> bool:

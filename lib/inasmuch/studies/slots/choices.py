@@ -1,200 +1,149 @@
-"""Compare a slot study's choices with the original words, with simple baselines and with people's judgments."""
+"""Set a slot study's choices against the original words and against simple baselines."""
 
-from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2_contingency
 
-from inasmuch import stats
-from inasmuch.provenance import Record, recorded
-from inasmuch.studies import slots
-from inasmuch.tables import Table
-from inasmuch.tables.checks import Problems
-from inasmuch.tables.settings import Reading
+from inasmuch import alternatives, stats
+from inasmuch.errors import some, warn
+
+_TIED = " | "
+_MOST_COMMON, _HELD_OUT = "most common", "most common, held out"
 
 
-def hits(choices: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Agreement with the original: a row per item with an original and `system`, with `id`, `sense` and `hit`.
+def predictions(scored: pd.DataFrame, items: pd.DataFrame, right: pd.Series | None = None) -> pd.DataFrame:
+    """A row for each of the `items`: what was chosen among its `scored` candidates, and whether that is right.
 
-    The systems are those of `choices` (tables from `slots.choose`), then `random` (its exact expectation),
-    `most common` (the sense's commonest original among these items) and `most common, held out` (among the other items
-    of the sense; random if there are none). Options that tie share the credit. Where a system has no prediction,
-    its `hit` is missing.
+    Beside the columns of `alternatives.choose`, it has the item's `sense`, `text` and `original`, its number of
+    `options`, and `best`, which lists all the options that tie for first place. `label` is the right answer, and `hit`
+    the share of the best options that are right. The right answer is the original, unless `right` gives others as in
+    `alternatives.hits`. Of several right answers, `label` is the one with the best score.
+
+    >>> items = pd.DataFrame({"id": ["1"], "sense": "time", "text": "See you ___ noon.", "original": "at"})
+    >>> scored = pd.DataFrame({"id": "1", "option": ["at", "in"], "answer": ["at", "in"], "score": [2.0, 5.0]})
+    >>> predictions(scored, items).loc[0, ["predicted", "label", "hit", "margin"]].tolist()
+    ['at', 'at', np.float64(1.0), np.float64(3.0)]
     """
-    known = {name: table.dropna(subset="original") for name, table in choices.items()}
-    items = next(iter(known.values()))
-    values = {name: share(table, table["original"]) for name, table in known.items()}
-    counts = {sense: Counter(originals) for sense, originals in items.groupby("sense")["original"]}
-    rows = list(zip(items["sense"], items["original"], items["options"], strict=True))
-    values["random"] = 1 / items["options"]
-    values["most common"] = [_credit(counts[sense], original, size) for sense, original, size in rows]
-    values["most common, held out"] = [_credit(counts[s] - Counter([o]), o, size) for s, o, size in rows]
-    parts = [items[["id", "sense"]].assign(system=name, hit=hit) for name, hit in values.items()]
+    if right is None:
+        right = _originals(items)
+    pairs = pd.MultiIndex.from_frame(scored[["id", "answer"]])
+    right_options = scored[pairs.isin(list(right.items()))].sort_values("score", kind="stable")
+    chosen = alternatives.choose(scored).set_index("id")
+    unscored = chosen.index[chosen["predicted"].isna()]
+    if len(unscored):
+        warn(
+            f"Item {some(unscored)}: an option has no score, so nothing is chosen. A one-token text needs bos=True."
+        )
+    ids = items["id"]
+    return items[["id", "sense", "text", "original"]].assign(
+        label=ids.map(right_options.groupby("id")["answer"].first()),
+        predicted=ids.map(chosen["predicted"]),
+        hit=ids.map(alternatives.hits(scored, right)),
+        score=ids.map(chosen["score"]),
+        margin=ids.map(chosen["margin"]),
+        tied=ids.map(chosen["tied"]).eq(True),
+        options=ids.map(scored.groupby("id")["option"].nunique()),
+        best=ids.map(_best(scored).groupby("id")["option"].agg(_TIED.join)),
+    )
+
+
+def agreement(systems: Mapping[str, pd.DataFrame], items: pd.DataFrame) -> pd.DataFrame:
+    """Does each system, and each baseline, choose the original? A row per `system` and item that has an original.
+
+    `systems` has the scored candidates of these `items` under each system's name. The result has `id`, `sense`,
+    `frame`, `system` and `hit`, from `alternatives.hits`. The baselines are `random`,
+    `most common` (the commonest original of the item's sense among these items) and `most common, held out` (the same
+    among the other items).
+
+    >>> items = pd.DataFrame({"id": ["1"], "sense": "time", "original": "at"})
+    >>> scored = pd.DataFrame({"id": "1", "option": ["at", "in"], "answer": ["at", "in"], "score": [2.0, 5.0]})
+    >>> agreement({"model": scored}, items).set_index("system")["hit"].to_dict()
+    {'model': 1.0, 'random': 0.5, 'most common': 1.0, 'most common, held out': 0.5}
+    """
+    known = items.dropna(subset="original")
+    keys = known.filter(["id", "sense", "frame"])
+    baselines = _baselines(next(iter(systems.values())), known)
+    parts = []
+    for system, scored in {**systems, **baselines}.items():
+        hits = alternatives.hits(scored, _originals(known))
+        parts.append(keys.assign(system=system, hit=keys["id"].map(hits)))
     return pd.concat(parts, ignore_index=True)
 
 
-def compare(hits: pd.DataFrame, against: str | None = None) -> pd.DataFrame:
-    """`stats.paired` for a table of `hits`, without the tests that the baselines do not allow.
+def compare(hits: pd.DataFrame, against: str | None = None, cluster: str | None = None) -> pd.DataFrame:
+    """`stats.paired` for the `hits` from `agreement`, without the tests that the baselines do not allow.
 
-    `most common` was chosen on these same items, which flatters it, so it is tested only where it is behind. Its
-    held-out version falls below chance in a balanced sample, and is never tested.
+    Every pair of systems is compared, or each with the one named `against`. `cluster` names a column of items that
+    depend on each other. `most common` was chosen on these same items, which flatters it, so it is tested only where
+    it is behind. Its held-out version falls below chance in a balanced sample, and is never tested. The column
+    `not_tested` gives the reason.
+
+    >>> hits = pd.DataFrame({"id": [1, 2] * 2, "system": ["model"] * 2 + ["most common"] * 2, "hit": [1, 0, 1, 1]})
+    >>> compare(hits).loc[0, ["difference", "not_tested"]].tolist()
+    [np.float64(-0.5), 'chosen on these items']
     """
-    tests = stats.paired(hits, "system", against=against)
+    tests = stats.paired(hits, "system", against=against, cluster=cluster)
     ahead = tests["a"].where(tests["difference"] >= 0, tests["b"])
-    untested = (ahead == "most common") | tests[["a", "b"]].eq("most common, held out").any(axis=1)
-    tests.loc[untested, ["ci_low", "ci_high", "p"]] = np.nan
-    return tests.assign(p_adjusted=stats.adjust(tests["p"]))
+    reason = pd.Series("", tests.index)
+    reason[ahead == _MOST_COMMON] = "chosen on these items"
+    reason[(tests["a"] == _HELD_OUT) | (tests["b"] == _HELD_OUT)] = "biased by holding out"
+    tests.loc[reason != "", ["ci_low", "ci_high", "p"]] = np.nan
+    tests["p_adjusted"] = stats.adjust(tests["p"])
+    if (reason != "").any():
+        tests["not_tested"] = reason
+    return tests
 
 
-def share(chosen: pd.DataFrame, options: pd.Series) -> pd.Series:
-    """How much of each item's choice went to the option given for it: 1, 0, or a part of it on a tie.
+def choice_maps(choices: pd.DataFrame, candidates: pd.DataFrame, chosen: str = "best") -> tuple[Any, pd.DataFrame]:
+    """What was chosen for each original? Returns a figure with a heat map for each sense, and its table.
 
-    `chosen` comes from `slots.choose`, and `options` has its index. The share is missing where either of them is.
+    `choices` has a row per choice, with `sense`, `original` and the column that `chosen` names. Options that tie, as in
+    the `best` of `predictions`, share that row's count. `candidates` gives the order of each sense's options. The table
+    has `sense`, `original`, `chosen`, `count`, and that as a `share` of the sense and original.
+
+    >>> choices = pd.DataFrame({"sense": "time", "original": "at", "best": ["at", "at | in"]})
+    >>> figure, table = choice_maps(choices, pd.DataFrame({"sense": "time", "option": ["at", "in"]}))
+    >>> table["count"].tolist()
+    [1.5, 0.5]
     """
-    pairs = zip(_best(chosen), options.reindex(chosen.index), strict=True)
-    values = [best.count(option) / len(best) if best and pd.notna(option) else np.nan for best, option in pairs]
-    return pd.Series(values, chosen.index, float)
+    from inasmuch import plots  # Matplotlib is slow to import
+
+    known = choices.dropna(subset=["original", chosen])
+    tied = known[chosen].str.split(_TIED, regex=False)
+    rows = known[["sense", "original"]].assign(chosen=tied, count=1 / tied.str.len()).explode("chosen")
+    table = rows.groupby(["sense", "original", "chosen"], sort=False)["count"].sum().reset_index()
+    if (table["count"] % 1 == 0).all():
+        table["count"] = table["count"].astype(int)
+    table["share"] = table["count"] / table.groupby(["sense", "original"])["count"].transform("sum")
+    options = {str(sense): list(names.unique()) for sense, names in candidates.groupby("sense")["option"]}
+    return plots.choice_maps(table, options), table
 
 
-def _best(chosen: pd.DataFrame) -> list[list[str]]:
-    """The options that each item's choice is shared among. A table without ties needs only `predicted`."""
-    rows = zip(chosen["predicted"], chosen.get("best", chosen["predicted"]), strict=True)
-    return [[] if pd.isna(first) else best.split(" | ") if " | " in str(best) else [first] for first, best in rows]
+def _originals(items: pd.DataFrame) -> pd.Series:
+    return items.set_index("id")["original"].dropna()
 
 
-def _credit(counts: Counter[str], answer: str, options: int) -> float:
-    """The chance that the commonest entry, with ties drawn at random, is `answer`."""
-    if not counts:
-        return 1 / options
-    winners = [option for option, count in counts.items() if count == max(counts.values())]
-    return (answer in winners) / len(winners)
+def _best(scored: pd.DataFrame) -> pd.DataFrame:
+    """The options that tie for first place."""
+    ranked = alternatives.rank(scored).dropna(subset="rank")
+    winners = ranked[ranked["rank"] == 1].set_index("id")
+    behind = ranked["score"] - ranked["id"].map(winners["score"])
+    return ranked[(ranked["rank"] == 1) | (ranked["tied"] & (behind < 1e-9))]
 
 
-def options_by_sense(scored: pd.DataFrame) -> dict[str, list[str]]:
-    """The names of each sense's options, in the order given."""
-    return {sense: list(options.unique()) for sense, options in scored.groupby("sense")["option"]}
-
-
-def distribution(table: pd.DataFrame, chosen: str) -> pd.DataFrame:
-    """`sense`, `original`, `chosen`, `count` and `share` (of that sense and original), from the column `chosen`.
-
-    Options that tie for a model's `predicted` share that item's count.
-    """
-    table = table.assign(count=1)
-    if chosen == "predicted" and any(len(best) > 1 for best in _best(table)):
-        table = table.assign(predicted=_best(table), count=[1 / max(1, len(best)) for best in _best(table)])
-        table = table.explode("predicted")
-    counts = table.groupby(["sense", "original", chosen], sort=False)["count"].sum().reset_index()
-    counts = counts.rename(columns={chosen: "chosen"})
-    return counts.assign(share=counts["count"] / counts.groupby(["sense", "original"])["count"].transform("sum"))
-
-
-def task_sheet(items: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """The items in random order, each with its options in random order and no original, for workers to fill in."""
-    random, rows = np.random.default_rng(seed), []
-    for item in items.iloc[random.permutation(len(items))].itertuples():
-        options = random.permutation([slots.name(option) for option in item.options]).tolist()
-        row = {"item": item.id, "worker": "", "choice": "", "context": item.context, "text": item.text}
-        rows.append(row | {f"option_{number}": option for number, option in enumerate(options, 1)})
-    return pd.DataFrame(rows)
-
-
-def read_judgments(judgments: Table, items: pd.DataFrame, record: Record = None, **reading: str) -> pd.DataFrame:
-    """Read `item`, `worker` and `choice`. Returns `id`, `worker`, `choice`, `sense` and `original`."""
-    problems = Problems.read(judgments, ["item", "worker", "choice"], reading=Reading.of(**reading))
-    table, options = problems.table, items.set_index("id")["options"].map(lambda all_: [slots.name(o) for o in all_])
-    problems.filled("item", "worker")
-    problems.unique(["item", "worker"])
-    for row, item, choice in table[["item", "choice"]].itertuples():
-        if item not in options.index:
-            problems.error(row, f"there is no item {item!r}. Use the corpus, seed and limit that made the task sheet.")
-        elif slots.name(choice) not in options[item]:
-            problems.error(row, f"{choice!r} is not an option of item {item}. Use one of: {', '.join(options[item])}.")
-    table = problems.report()
-    result = pd.DataFrame({"id": table["item"], "worker": table["worker"], "choice": table["choice"].map(slots.name)})
-    result = result.merge(items[["id", "sense", "original"]], on="id")
-    return recorded(result, problems.source, record)
-
-
-def majority(judgments: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
-    """Per judged item: the crowd's `majority`, and its agreement `with_original` and `with_model`.
-
-    Options that tie for the majority are listed with " | " and share the credit. `most_common` is the agreement of the
-    original with the option that the crowd chose most often for the whole sense.
-    """
-    per_sense = {sense: Counter(choice) for sense, choice in judgments.groupby("sense")["choice"]}
-    votes = {name: Counter(choice) for name, choice in judgments.groupby("id")["choice"]}
-    rows = []
-    judged = chosen[chosen["id"].isin(list(votes))]
-    for item, best in zip(judged.itertuples(), _best(judged), strict=True):
-        own, known = votes[item.id], pd.notna(item.original)
-        rows.append(
-            {
-                "id": item.id,
-                "sense": item.sense,
-                "judgments": own.total(),
-                "majority": " | ".join(sorted(option for option in own if own[option] == max(own.values()))),
-                "with_original": _credit(own, item.original, item.options) if known else np.nan,
-                "with_model": np.mean([_credit(own, option, item.options) for option in best]) if best else np.nan,
-                "most_common": _credit(per_sense[item.sense], item.original, item.options) if known else np.nan,
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def association(judgments: pd.DataFrame, permutations: int = 9999, seed: int = 0) -> pd.DataFrame:
-    """Per sense, does the crowd's choice depend on the original connective?
-
-    `chi2` and `df` are the paper's statistic. Its usual p-value would take an item's judgments as independent, so
-    `p_permutation` shuffles the originals among items instead. `p_adjusted` is its Holm correction over senses.
-    """
-
-    def test(group: pd.DataFrame) -> dict[str, Any]:
-        votes = pd.crosstab(group["id"], group["choice"])
-        originals = pd.get_dummies(group.drop_duplicates("id").set_index("id")["original"][votes.index]).to_numpy(float)
-        if originals.shape[1] < 2 or votes.shape[1] < 2:
-            return {"items": len(votes)} | dict.fromkeys(["chi2", "df", "p_permutation"], np.nan)
-        fit = chi2_contingency(originals.T @ votes.to_numpy(), correction=False)
-        orders = np.random.default_rng(seed).permuted(np.tile(np.arange(len(votes)), (permutations, 1)), axis=1)
-        observed = originals[orders].transpose(0, 2, 1) @ votes.to_numpy()
-        expected = observed.sum(2, keepdims=True) * observed.sum(1, keepdims=True) / len(group)
-        extreme = (((observed - expected) ** 2 / expected).sum((1, 2)) >= fit.statistic - 1e-9).sum()
-        return {
-            "items": len(votes),
-            "chi2": fit.statistic,
-            "df": float(fit.dof),
-            "p_permutation": (extreme + 1) / (permutations + 1),
-        }
-
-    table = stats.by_group(judgments.dropna(subset="original"), ["sense"], test)
-    return table.assign(p_adjusted=stats.adjust(table["p_permutation"]))
-
-
-def cases(judgments: pd.DataFrame, chosen: pd.DataFrame, lead: float = 0.2, recovery: float = 0.5) -> pd.DataFrame:
-    """The paper's cases (§5.2), for each sense and original connective.
-
-    The crowd prefers a connective if its share of the judgments leads every other's by `lead`. Case 1: no preference.
-    Case 2: the original is preferred; 2A if the model picks it on at least `recovery` of those items, otherwise 2B.
-    Case 3: another connective is preferred. Where the model has no prediction, case 2 stays undivided.
-    """
-    recovered = share(chosen, chosen["original"])
-
-    def case(group: pd.DataFrame) -> dict[str, Any]:
-        if group.empty:
-            return dict.fromkeys(["items", "favourite", "lead", "model_recovers", "case"])
-        shares, original = group["choice"].value_counts(normalize=True), group["original"].iloc[0]
-        margin = shares.iloc[0] - (shares.iloc[1] if len(shares) > 1 else 0)
-        model = recovered[chosen["id"].isin(group["id"])].mean()
-        found = "2" if pd.isna(model) else "2A" if model >= recovery else "2B"
-        kind = "1" if margin < lead - 1e-9 else "3" if shares.index[0] != original else found
-        return {
-            "items": group["id"].nunique(),
-            "favourite": shares.index[0],
-            "lead": margin,
-            "model_recovers": model,
-            "case": kind,
-        }
-
-    return stats.by_group(judgments.dropna(subset="original"), ["sense", "original"], case)
+def _baselines(candidates: pd.DataFrame, items: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each baseline as a table of scored options. An option's score is minus the number of items that have it."""
+    own = candidates[["id", "option"]]
+    counts = items.groupby(["sense", "original"]).size().rename("count").rename_axis(["sense", "option"]).reset_index()
+    # Holding one item out changes a count by 1, so a rarer original can never come first.
+    commonest = counts[counts["count"] >= counts.groupby("sense")["count"].transform("max") - 1]
+    table = items[["id", "sense"]].merge(commonest, on="sense").merge(own, "outer", on=["id", "option"])
+    table = table.assign(answer=table["option"], count=table["count"].fillna(0))
+    is_original = table["option"] == table["id"].map(_originals(items))
+    return {
+        "random": own.assign(answer=own["option"], score=0.0),
+        _MOST_COMMON: table.assign(score=-table["count"]),
+        _HELD_OUT: table.assign(score=-(table["count"] - is_original)),
+    }
