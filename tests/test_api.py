@@ -4,6 +4,7 @@ import ast
 import doctest
 import graphlib
 import inspect
+import os
 import re
 import runpy
 from functools import reduce
@@ -29,6 +30,7 @@ MODULES = {
     .rstrip("."): path
     for path in sorted((ROOT / "lib" / "inasmuch").rglob("*.py"))
 }
+DOWNLOADING = ("corpora.wikihow.", "papers.screening.", "papers.senses.")  # their examples read a public set
 FLOORS = [  # as in docs/maintaining.md
     "errors provenance environment prose parsing",
     "_scoring tables",
@@ -60,6 +62,8 @@ def test_each_argument_is_explained(name):
 
 @pytest.mark.parametrize("name", [name for name in PUBLIC if not name.startswith("errors.")])
 def test_each_name_has_a_true_example(name, tmp_path, monkeypatch):
+    if name.startswith(DOWNLOADING) and not os.environ.get("INASMUCH_MIRROR"):
+        pytest.skip("set INASMUCH_MIRROR")
     monkeypatch.chdir(tmp_path)
     thing = PUBLIC[name]
     home = vars(inspect.getmodule(thing.fget if isinstance(thing, property) else thing))

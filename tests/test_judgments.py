@@ -12,8 +12,8 @@ from pytest import approx
 from inasmuch import aggregate, stats, studies
 from inasmuch.corpora import discogem, measured
 from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.papers import senses
 from inasmuch.people import sentence_ratings
-from inasmuch.studies.markers import passages
 
 SENTENCES = ["Nora locked the door.", "The dogs bark at night.", "Door the locked Nora.", "She are here."]
 RATINGS = [[7, 6, 7], [6, 6, 5], [1, 2, 1], [3, 2, 4]]
@@ -113,7 +113,7 @@ def test_discourse_senses(run, write):
     assert read("accuracy")["accuracy"][0] == approx((chosen["label"] == chosen["predicted"]).mean())
     assert read("agreement")["accuracy"].tail(2).tolist() == [0.75, 0.25]
     assert read("senses")["in the corpus"].sum() == 6505
-    assert len(discogem.load(passages.study_of().functions)) == 6254
+    assert len(senses.load()[1]) == 6254
     assert read("headline").loc[0, ["value", "baseline"]].tolist() == [read("accuracy")["accuracy"][0], 0.75]
 
 

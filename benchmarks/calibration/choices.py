@@ -11,6 +11,7 @@ from inasmuch.studies import markers, slots
 
 EVEN, UNEVEN = [1 / 3] * 3, [0.6, 0.3, 0.1]
 _CONNECTIVES, _SLOT_STUDY = steps("connectives"), steps("slot_study")
+_SENSES = steps("discourse_senses")
 _CLASSES = np.array(list("abc"))
 
 
@@ -43,7 +44,7 @@ def scores(random: np.random.Generator, effect: float, shares: list[float]) -> O
     labels = pd.Series(_CLASSES[random.choice(3, 150, p=shares)])
     is_own = labels == "c"
     centred = random.normal(size=150) * (1 + 2 * is_own) - 3 * effect * is_own
-    apart = markers.separation(pd.DataFrame({"label": labels, "function": "c", "centred": centred}))
+    apart = _SENSES.separation(centred[is_own], centred[~is_own])
     friedman = scipy.stats.friedmanchisquare(*(random.gumbel(size=(150, 6)) + effect * (np.arange(6) == 0) / 2).T)
     passage, feature = np.nonzero(random.random((150, 40)) < 0.25 + 0.6 * effect * np.outer(is_own, np.arange(40) == 0))
     table = pmi.pmi(pd.DataFrame({"id": passage, "feature": feature}), labels)

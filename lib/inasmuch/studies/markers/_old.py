@@ -20,7 +20,6 @@
 
 import numpy as np
 import pandas as pd
-import scipy.stats
 
 from inasmuch import alternatives, stats
 from inasmuch.studies.files.definition import CONTROL
@@ -43,20 +42,3 @@ def cross_validate(judged: pd.DataFrame, choice: str, folds: int = 5, seed: int 
         others = judged[same_task & ~judged.index.isin(held_out.index)].groupby(choice, sort=False)["hit"].mean()
         kept += [held_out[held_out[choice] == others.idxmax()]] if others.notna().any() else []
     return pd.concat(kept).sort_index()
-
-
-def separation(rows: pd.DataFrame) -> dict[str, float]:
-    """Do one `function`'s markers have lower `centred` scores on passages with that `label`: `n`, `auc`, `p`?
-
-    The test is Brunner and Munzel's, which allows the two groups to vary unequally. It needs ten passages in each.
-    """
-    own = rows["label"] == rows["function"]
-    inside, outside = rows.loc[own, "centred"], rows.loc[~own, "centred"]
-    if not len(inside) or not len(outside):
-        return {"n": len(inside), "auc": np.nan, "p": np.nan}
-    test = scipy.stats.mannwhitneyu(outside, inside)
-    auc = test.statistic / (len(inside) * len(outside))
-    if min(len(inside), len(outside)) < 10:
-        return {"n": len(inside), "auc": auc, "p": np.nan}
-    p = scipy.stats.brunnermunzel(outside, inside).pvalue if 0 < auc < 1 else test.pvalue
-    return {"n": len(inside), "auc": auc, "p": p}

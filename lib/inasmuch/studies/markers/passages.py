@@ -223,20 +223,3 @@ def split(adverbial: str, language: Language, problems: Problems, row: object, t
     fault = f"opens {len(found)} clauses" if len(found) > 1 else "does not stand between two clauses"
     problems.error(row, f"{adverbial!r} {fault} in `passage`. Mend it, or use `lhs` and `rhs` columns.")
     return "", ""
-
-
-def study_of(markers: str | Path = "bundled", **reading: str) -> MarkerStudy:
-    """A marker study with no adverbial, from a table with `sense` and `marker`. Each marker opens a new sentence."""
-    bundled = markers in ("", "bundled")
-    path = built_in("senses/markers.csv") if bundled else Path(markers)
-    sheet = Sheet.open(path, ["sense", "marker"], reading=Reading() if bundled else Reading.of(**reading))
-    (forms_shown,) = sheet.read([Column(sheet.table["marker"], opens=False)])
-    problems = Problems(sheet.table.assign(marker=forms_shown), sheet.source)
-    problems.filled("sense", "marker")
-    problems.unique(["marker"])
-    if len(forms := problems.report().groupby("sense", sort=False)["marker"].agg(list).to_dict()) < 2:
-        raise InputError(f"{path}: give markers for at least two senses.")
-    settings = {"kind": "marker", "name": "senses", "items": path.name, "adverbial": "none", "markers": forms}
-    study = MarkerStudy.model_validate(settings | {"language": {"joins": "sentence"}})
-    study._source = replace(problems.source, credit="model-written markers", ours=True) if bundled else problems.source
-    return study

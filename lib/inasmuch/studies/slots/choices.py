@@ -33,9 +33,7 @@ def predictions(scored: pd.DataFrame, items: pd.DataFrame, right: pd.Series | No
     chosen = alternatives.choose(scored).set_index("id")
     unscored = chosen.index[chosen["predicted"].isna()]
     if len(unscored):
-        warn(
-            f"Item {some(unscored)}: an option has no score, so nothing is chosen. A one-token text needs bos=True."
-        )
+        warn(f"Item {some(unscored)}: an option has no score, so nothing is chosen. A one-token text needs bos=True.")
     ids = items["id"]
     return items[["id", "sense", "text", "original"]].assign(
         label=ids.map(right_options.groupby("id")["answer"].first()),
