@@ -31,7 +31,7 @@ TASKS = {
     ],
     "Read public data": ["corpora.gum", "corpora.wikihow", "papers.senses"],
     "Follow the papers": ["corpora.published", "papers.screening"],
-    "Compare with people": ["people"],
+    "Compare with people": ["people", "people.reading", "people.trigram"],
     "Read, draw and save": ["tables", "plots", "results"],
     "Catch an error": ["errors"],
 }

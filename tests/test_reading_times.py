@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from conftest import needs_mirror
+from conftest import INPUTS, needs_mirror
 from pytest import approx
 
 from inasmuch import Scorer, word_rows
 from inasmuch.corpora import measured
 from inasmuch.errors import InputError
-from inasmuch.people import reading, reading_effects, trigram
+from inasmuch.people import reading, trigram
 
 pytestmark = pytest.mark.filterwarnings("ignore::inasmuch.errors.InasmuchWarning")
 
@@ -74,7 +74,7 @@ def test_a_file_with_participants_gives_the_gain_worked_out_by_hand(run, write):
     gain = table("gains").set_index("predictor").loc["surprisal"]
     assert gain["total"] == approx(likelihood(" + surprisal") - likelihood(""), abs=1e-3)
     assert gain["ci_low"] < gain["gain"] < gain["ci_high"]
-    assert table("headline")["value"].tolist() == [gain["gain"]]
+    assert table("headline")[["value", "p_adjusted"]].to_numpy().tolist() == [[gain["gain"], gain["p_adjusted"]]]
     assert table("slopes_mixed")["formula"].str.contains(r"\|\| participant\).*\|\| item\)").all()
     assert len(table("model_frame")) == out["y"].count() and table("slopes_mixed")["formula"][0] in table("model.R")
     assert "log-transformed" in table("methods.md") and "8 units in 8 folds" in table("methods.md")
@@ -117,11 +117,38 @@ def test_the_conditions_of_an_item_are_found_from_the_texts_whatever_the_column_
     assert reading.load(table, by="trial", response="rt", hold_out="trial").words["item"].nunique() == 10
 
 
-def test_a_time_of_zero_is_a_skip_and_an_amplitude_of_zero_is_a_value():
-    assert reading_effects.is_skip(pd.Series([0, 210.0, 305])).tolist() == [True, False, False]
-    assert not reading_effects.is_skip(pd.Series([0, -2.1, 3.5])).any()
-    with pytest.raises(InputError, match="set `zeros`"):
-        reading_effects.is_skip(pd.Series([0, 1.0, 2, 3], name="fixations"))
+def skips(values, **options):
+    table = pd.DataFrame({"item": 1, "word": ["Nora", "locked", "the", "door."][: len(values)], "y": values})
+    return reading.load(table, by="item", response="y", hold_out="item", **options).observations["skipped"].tolist()
+
+
+def test_only_a_duration_has_skips():
+    assert skips([0, 210, 305]) == [True, False, False]
+    assert not any(skips([0, -2.1, 3.5]) + skips([0, 1, 1]) + skips([0, 210, 305], zeros="keep"))
+    for count_or_slider in ([0, 1, 2, 3], [0, 55, 80, 100]):
+        with pytest.raises(InputError, match="set `zeros`"):
+            skips(count_or_slider)
+    with pytest.raises(InputError, match="only a duration has skips"):
+        skips([0, -2.1, 3.5], zeros="skip")
+
+
+@pytest.mark.parametrize("answers", [("0", "1"), ("no", "yes")])
+def test_a_response_of_yes_or_no_gets_no_linear_model(run, write, answers):
+    file = write("item,word,skipped\n1,Nora,{}\n1,left.,{}\n".format(*answers))
+    with pytest.raises(InputError, match="inasmuch run experiment"):
+        run("reading_times", corpus=str(file), by="item", hold_out="item", response="skipped")
+
+
+def test_a_limited_context_reaches_the_scores_and_the_methods(run, scorer):
+    layout = {"corpus": str(INPUTS / "reading_with_context.csv"), "by": "item", "order": "position", "response": "rt"}
+    table = run("reading_times", **layout, context="none", spillover=0, max_context=1)
+    words = table("words").query("item == item.iloc[0]").drop_duplicates("position").sort_values("position")
+    expected = scorer.tokens("", " ".join(words["word"]), max_context=1)["surprisal"].sum()
+    assert words["surprisal"].sum() == approx(expected, abs=1e-3)
+    assert expected != approx(scorer.tokens("", " ".join(words["word"]))["surprisal"].sum(), abs=0.1)
+    assert "at most the 1 tokens before it" in table("methods.md")
+    with pytest.raises(InputError, match="whole number"):
+        run("reading_times", **layout, context="none", max_context="few")
 
 
 @needs_mirror

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 from calibration import MIXED_SETS, Case, Outcomes, excludes, tested
+from calibration.cells import steps
 from inasmuch import stats
-from inasmuch.people import reading_effects as effects
+from inasmuch.people import reading
 
+notebook = steps("reading_times")
 READERS = 20
 _KEYS = {"response": "time", "system": "model"}
 EVEN, UNEVEN, STORY = [8] * 30, [400, 30, 30, 30, 30], [300] + [8] * 20
@@ -44,26 +46,26 @@ def _trials(random: np.random.Generator, words: pd.DataFrame, effect: float, slo
 
 def _prepared(words: pd.DataFrame, spillover: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The words that have every predictor, the baseline, and the columns of surprisal."""
-    added = effects.spilled(words[["surprisal"]], words, spillover).dropna()
-    complete, lengths = words.loc[added.index], effects.spilled(words[["length"]], words, spillover)
-    return complete, stats.independent(complete[["position"]].join([lengths, effects.long_items(complete)])), added
+    added = reading.spilled(words[["surprisal"]], words, spillover).dropna()
+    complete, lengths = words.loc[added.index], reading.spilled(words[["length"]], words, spillover)
+    return complete, notebook.baseline_of(words[["position"]].join(lengths), complete), added
 
 
 def word_means(random: np.random.Generator, effect: float, lengths: list[int], conditions: int = 1) -> Outcomes:
     """A file with one value for each word. The other model is as useless as the first is under the null."""
     words = _words(random, lengths, conditions)
     complete, floor, added = _prepared(words, 2)
-    y = effects.word_means(_trials(random, words, effect, 0))[complete.index]
-    by_word = effects.word_gains(y, floor, added, effects.units(complete))
-    gains = effects.mean_gains(by_word.assign(**_KEYS), list(_KEYS))
-    rival = effects.word_gains(y, floor, effects.spilled(words[["other"]], words, 2), by_word["unit"])
+    y = notebook.word_means(_trials(random, words, effect, 0))[complete.index]
+    by_word = notebook.word_gains(y, floor, added, notebook.units_of(complete))
+    gains = notebook.mean_gains(by_word.assign(**_KEYS), list(_KEYS))
+    rival = notebook.word_gains(y, floor, reading.spilled(words[["other"]], words, 2), by_word["unit"])
     gap = stats.mean_effect(by_word.assign(effect=by_word["gain"] - rival["gain"]), cluster="unit", by_rows=True)
-    frame = effects.model_frame(y.reset_index(name="value").assign(participant=""), complete, floor.join(added))
-    partials = effects.partial_residuals(frame, list(added), list(floor)).query("term == 'surprisal' and bin == 9")
+    frame = notebook.model_frame(y.reset_index(name="value").assign(participant=""), complete, floor.join(added))
+    partials = notebook.partial_residuals(frame, list(added), list(floor)).query("term == 'surprisal' and bin == 9")
     shape = stats.mean_effect(partials, cluster="item", by_rows=True)
-    fit = effects.slopes(frame, list(added), list(floor)).assign(**_KEYS)
+    fit = notebook.slopes_in(frame, list(added), list(floor)).assign(**_KEYS)
     return {
-        "Reading: verdict": (fit["b"][0], effects.verdicts(gains, fit)["verdict"][0] == stats.HELD),
+        "Reading: verdict": (fit["b"][0], notebook.verdicts_on(gains, fit)[0] == stats.HELD),
         "Reading: gain": (max(0, gains["gain"][0]), gains["p"][0] < 0.05),
         "Reading: difference of gains": tested(gap.iloc[0], "effect"),
         "Reading: slope on word means": tested(fit.iloc[0], "b"),
@@ -78,10 +80,10 @@ def readers(
     words = _words(random, lengths, conditions)
     complete, floor, added = _prepared(words, 0)
     trials = _trials(random, words, effect, slopes)
-    fit = effects.slopes(effects.model_frame(trials, complete, floor.join(added)), list(added), list(floor))
-    by_word = effects.word_gains(effects.word_means(trials), floor, added, effects.units(complete))
-    gains = effects.mean_gains(by_word.assign(**_KEYS), list(_KEYS))
-    verdict = effects.verdicts(gains, fit.assign(**_KEYS))["verdict"][0]
+    fit = notebook.slopes_in(notebook.model_frame(trials, complete, floor.join(added)), list(added), list(floor))
+    by_word = notebook.word_gains(notebook.word_means(trials), floor, added, notebook.units_of(complete))
+    gains = notebook.mean_gains(by_word.assign(**_KEYS), list(_KEYS))
+    verdict = notebook.verdicts_on(gains, fit.assign(**_KEYS))[0]
     return {
         "Reading: mixed slope": tested(fit.iloc[0], "b"),
         "Reading: verdict with readers": (fit["b"][0], verdict == stats.HELD),

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from inasmuch.provenance import Record, Source
 from inasmuch.tables import formats
 from inasmuch.tables.settings import Reading
 
+__all__ = ["surprisal"]
 _TOKEN = re.compile(r"\w+?(?=n't\b)|'(?:s|d|m|ll|re|ve)\b|n't\b|\w+|\S")  # clitics apart, as GUM has them
 _MOST = 2_000_000  # tokens; NLTK keeps its counts in Python objects
 
@@ -22,11 +24,16 @@ _MOST = 2_000_000  # tokens; NLTK keeps its counts in Python objects
 def surprisal(
     words: pd.DataFrame, training: str | Path = "gdtb", language: str = "en", record: Record = None, encoding: str = ""
 ) -> pd.Series:
-    """The surprisal in nats of each `word`, in a table that is in reading order within each `text`.
+    """A word trigram model's surprisal, in nats, for each of the `words` from `reading.load`.
 
     The model is NLTK's interpolated Witten-Bell trigram over lower-cased words and punctuation marks. It learns from
-    a text file, or from the English documents of `gdtb`. A text opens as if after a full stop. Words seen less than
-    twice form one class, whose probability they share in proportion to their frequency in `language`.
+    `training`: a text file in this `encoding`, or "gdtb" for that corpus's English documents. A text opens as if after
+    a full stop. Words seen less than twice form one class, whose probability they share in proportion to their
+    frequency in `language`. Pass `results.record` as `record` to credit the training text.
+
+    >>> _ = Path("training.txt").write_text(". a b . a b . a c")
+    >>> surprisal(pd.DataFrame({"text": 1, "word": ["A", "b"]}), "training.txt").round(2).tolist()
+    [0.18, 0.52]
     """
     from nltk.lm import Vocabulary, WittenBellInterpolated
     from nltk.util import everygrams
@@ -41,18 +48,27 @@ def surprisal(
     model.fit([everygrams(tokens, max_len=3)])
 
     pieces = words["word"].map(_tokens)
-    types = pd.Series(sorted({*vocabulary.counts, *pieces.explode().dropna()}))
-    frequency = 10 ** (word_rows.describe(types, language)["zipf"].fillna(0).set_axis(types) - 9)
-    unseen = max(0.01, 1 - frequency[[name in vocabulary for name in types]].sum())
-    shares = {name: 1 if name in vocabulary else min(1, value / unseen) for name, value in frequency.items()}
-    values, contexts = [], dict[object, tuple[str, ...]]()
+    shares = _shares({*vocabulary.counts, *pieces.explode().dropna()}, vocabulary, language)
+    contexts: dict[object, tuple[str, ...]] = {}  # the last two tokens of each text
+    values = []
     for text, own in zip(words["text"], pieces, strict=True):
-        values.append(0.0)
+        value = 0.0
         for token in own:
             context = contexts.get(text, (".",))
-            values[-1] -= math.log(model.score(token, context) * shares[token])
+            value -= math.log(model.score(token, context) * shares[token])
             contexts[text] = (context[-1], token)
+        values.append(value)
     return pd.Series(values, words.index, name="surprisal")
+
+
+def _shares(tokens: set[str], vocabulary: Container[str], language: str) -> dict[str, float]:
+    """Each token's share of the probability of its class. A token of the `vocabulary` is a class of its own."""
+    types = pd.Series(sorted(tokens))
+    zipf = word_rows.describe(types, language)["zipf"].fillna(0).set_axis(types)
+    frequency = 10 ** (zipf - 9)
+    known = frequency[[name in vocabulary for name in types]]
+    unknown_mass = max(0.01, 1 - known.sum())
+    return dict((frequency / unknown_mass).clip(upper=1)) | dict.fromkeys(known.index, 1.0)
 
 
 def _tokens(text: str) -> list[str]:
