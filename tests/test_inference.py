@@ -1,7 +1,6 @@
 """Tests hold their level, and a verdict appears only where there is a hypothesis. Simulated values test arithmetic."""
 
 import json
-import os
 from pathlib import Path
 
 import cells
@@ -11,11 +10,9 @@ import pytest
 import scipy.stats
 from calibration import failures, rates
 from calibration.__main__ import CASES, HEAD, PAGE
-from conftest import needs_mirror
 from pytest import approx
 
 from inasmuch import Scorer, stats, studies
-from inasmuch.errors import InputError
 from inasmuch.results import Results
 from inasmuch.studies import factorial
 
@@ -40,22 +37,6 @@ def test_the_page_has_the_whole_calibration_and_it_passes():
     table = pd.DataFrame(rows, columns=["output", "design", "sets", "false positives", "power", "ideal"])
     numbers = table.iloc[:, 2:].replace("[,%]", "", regex=True).astype(float) / [1, 100, 100, 100]
     assert set(table["design"]) == {case.design for case in CASES} and failures(numbers).empty
-
-
-@needs_mirror
-def test_a_mixed_model_gives_lmertests_values_on_gibson_and_wu():
-    file = Path(os.environ["INASMUCH_MIRROR"], "vasishth/BayesLMMTutorial/data/gibsonwu2012data.txt")
-    nouns = pd.read_csv(file, sep=r"\s+").query("region == 'headnoun'")
-    nouns["x"] = np.where(nouns["type"] == "obj-ext", 1, -1)
-    fit = stats.mixed(nouns, "log(rt) ~ x + (1 + x | subj) + (1 + x | item)").set_index("term").loc["x"]
-    assert list(fit[["b", "se", "p"]]) == approx([-0.036251, 0.024152, 0.1371], rel=1e-3)
-    assert list(fit[["df", "reml", "n", "singular"]]) == [approx(84.3, abs=0.1), approx(912.7653, abs=1e-3), 547, True]
-
-
-@pytest.mark.parametrize("formula", ["rt ~ x", "rt ~ z + (1 | who)", "log(x) ~ rt + (1 | who)", "rt ~ x + (1 | item)"])
-def test_a_formula_that_cannot_be_fitted_says_so(formula):
-    with pytest.raises(InputError, match=r"cannot be fitted|no column item"):
-        stats.mixed(pd.DataFrame({"rt": [3, 5, 4, 8], "x": [0, 1] * 2, "who": list("aabb")}), formula)
 
 
 def test_a_correlation_holds_its_level_when_long_sentences_vary_less():

@@ -19,7 +19,7 @@ from inasmuch.errors import LOG, InputError
 from inasmuch.provenance import Source
 
 _PACKAGES = (
-    "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels mixedlm wordfreq"
+    "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels wordfreq"
 )
 
 

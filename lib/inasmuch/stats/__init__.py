@@ -9,8 +9,9 @@ from inasmuch.stats._balanced import balanced_accuracy
 from inasmuch.stats._correlation import correlation, split_half
 from inasmuch.stats._groups import between_groups
 from inasmuch.stats._linear import independent, mean_effect, regression
-from inasmuch.stats._mixed import crossed, mixed, r_script
+from inasmuch.stats._mixed import compare, crossed, mixed, variances
 from inasmuch.stats._paired import paired
+from inasmuch.stats._r_script import r_script
 from inasmuch.stats._sentences import describe, sentence
 from inasmuch.stats._shares import accuracy, kappa
 from inasmuch.stats._tables import by_group
@@ -20,6 +21,7 @@ __all__ = [
     "accuracy",
     "adjust",
     "balanced_accuracy",
+    "compare",
     "correlation",
     "crossed",
     "describe",
@@ -31,6 +33,7 @@ __all__ = [
     "r_script",
     "regression",
     "sentence",
+    "variances",
     "verdicts",
 ]
 

@@ -28,15 +28,25 @@ def t_test(estimate: Any, se: Any, df: Any) -> dict[str, Any]:
 
 
 def independent(predictors: pd.DataFrame) -> pd.DataFrame:
-    """Without the columns that are constant, or that earlier ones determine. lme4 drops the same ones."""
-    basis, kept = np.empty((len(predictors), 0)), []
-    for name, values in predictors.astype(float).items():
-        centred = values.to_numpy() - values.mean()
-        rest = centred - basis @ (basis.T @ centred)
-        if values.nunique() > 1 and np.linalg.norm(rest) > 1e-6 * np.linalg.norm(centred):
+    """The `predictors` without those that are constant, or that the earlier ones determine. lme4 drops the same."""
+    varying = predictors.loc[:, predictors.nunique() > 1]
+    values = varying.astype(float)
+    centred = (values - values.mean()).to_numpy()
+    return varying.loc[:, new_directions(centred, 1e-6)]
+
+
+def new_directions(matrix: np.ndarray, tolerance: float) -> np.ndarray:
+    """For each column, whether the earlier ones leave more than the share `tolerance` of its length unexplained."""
+    compact = np.linalg.qr(matrix, mode="r")  # the same lengths and angles, in few rows
+    basis = np.empty((len(compact), 0))
+    is_new = np.zeros(matrix.shape[1], bool)
+    for place, column in enumerate(compact.T):
+        rest = column - basis @ (basis.T @ column)
+        rest -= basis @ (basis.T @ rest)  # a second pass takes out the rounding error of the first
+        if np.linalg.norm(rest) > tolerance * np.linalg.norm(column):
+            is_new[place] = True
             basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
-            kept.append(name)
-    return predictors[kept]
+    return is_new
 
 
 def regression(table: pd.DataFrame, response: str, predictors: Sequence[str], cluster: str) -> pd.DataFrame:

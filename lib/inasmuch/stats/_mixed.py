@@ -1,143 +1,223 @@
-"""Linear mixed models in lme4's notation. formulaic reads the terms, and mixedlm fits the model."""
+"""Linear and logistic mixed models in lme4's notation."""
 
 import json
-import re
-import warnings
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import scipy.stats
 
 from inasmuch.errors import InputError
-from inasmuch.stats._linear import TEST, independent
+from inasmuch.stats._design import Design, designs
+from inasmuch.stats._fitting import fit
+from inasmuch.stats._formula import quoted
+from inasmuch.stats._linear import TEST, critical_t, independent, new_directions
 from inasmuch.stats._tables import named
 
-_RANDOM = re.compile(r"\+?\s*\(((?:[^()|]|\((?:[^()]|\([^()]*\))*\))+)(\|\|?)([^()|]+)\)")
-_REPORTED = {"estimate": "b", "std.error": "se", "conf.low": "ci_low", "conf.high": "ci_high", "p.value": "p"}
 
-
-def mixed(table: pd.DataFrame, formula: str) -> pd.DataFrame:
+def mixed(
+    table: pd.DataFrame,
+    formula: str,
+    family: str = "gaussian",
+    *,
+    contrasts: str = "treatment",
+    covariance: bool = False,
+) -> pd.DataFrame:
     """Fit `formula`, in lme4's notation, to the rows of `table` that have all its variables. It agrees with lmerTest.
 
-    Returns a row per fixed effect: `term`, `b`, `se`, Satterthwaite's `df`, `ci_low`, `ci_high` and `p`; then the fit's
-    `n`, its `reml` criterion, and whether it is `singular` and has `converged`. One that has not gets no tests. A
-    column of text is a factor, coded against its first level. The formula is run as code, as it is in R.
+    Returns a row per fixed effect: `term`, `b`, `se`, Satterthwaite's `df`, `ci_low`, `ci_high` and `p`. Then come the
+    fit's `n`, its `reml` criterion, whether it is `singular` and has `converged`, and what was fitted. If a fit has not
+    converged, its tests are left empty. A term that the earlier ones determine is listed with no estimate.
+
+    For a response of 0 and 1, set `family` to "binomial". That fits a logistic model as glmer does: `b` is in log odds,
+    the tests are z tests, and `loglik` replaces `reml`. Separation, which makes an estimate infinite, is an error.
+
+    Text and categories are factors, and each of their terms is a level minus the first. The `contrasts` say what the
+    other terms mean. With "treatment" they hold at a factor's first level. With "sum" they are averaged over its
+    levels, so two levels are coded -0.5 and 0.5. `covariance` adds the estimates' covariances, as columns `cov_TERM`.
 
     >>> trials = pd.DataFrame({"rt": [310, 352, 298, 331, 402, 460], "x": [0, 1] * 3, "subject": list("aabbcc")})
     >>> mixed(trials, "rt ~ x + (1 | subject)")[["term", "b", "df"]].round(1).values.tolist()[1]
     ['x', 44.3, 2.0]
     """
-    import mixedlm
-    from formulaic.errors import FormulaicError
+    (design,) = designs(table, [formula], family, contrasts)
+    fitted = fit(design)
+    places = np.flatnonzero(design.fixed.estimable)
+    estimates = pd.DataFrame({"b": fitted.b} | dict.fromkeys(TEST, np.nan), places)
+    if fitted.converged:
+        se = np.sqrt(fitted.covariance.diagonal())
+        reach = se * critical_t(fitted.df)
+        p = 2 * scipy.stats.t.sf(abs(fitted.b / se), fitted.df)
+        estimates[TEST] = np.column_stack([se, fitted.df, fitted.b - reach, fitted.b + reach, p])
 
-    pythonic = re.sub(r"(?<![`\w.])[^\W\d]\w*\.[\w.]*", r"`\g<0>`", formula).replace("^", "**")  # R's names have dots
-    try:
-        frame, model, terms = _plain(table.reset_index(drop=True), pythonic)
-        with warnings.catch_warnings(action="ignore"):  # the table says if the fit is singular or has not converged
-            fit = mixedlm.lmer(model, frame)
-            found = fit.tidy(conf_int=True).rename(columns=_REPORTED)
-    except (FormulaicError, KeyError, ValueError, SyntaxError) as error:
-        raise InputError(
-            f"{formula!r} cannot be fitted: {str(error).splitlines()[0]} Write it like log(rt) ~ x + (1 + x | subject)."
-        ) from error
-    found = found.assign(term=found["term"].replace(terms))[["term", "b", *TEST]]
-    if not fit.converged:
-        found[TEST] = float("nan")
-    return found.assign(n=len(frame), reml=fit.deviance, singular=fit.isSingular(), converged=fit.converged)
-
-
-def _plain(table: pd.DataFrame, formula: str) -> tuple[pd.DataFrame, str, dict[str, str]]:
-    """The same model over numeric columns with plain names, and R's name for each. mixedlm has no log() or scale()."""
-    from formulaic import Formula, model_matrix
-    from formulaic.transforms import C
-
-    response, _, right = formula.partition("~")
-    random = [(part, group) for found in _RANDOM.findall(right) for part, group in _random_terms(*found)]
-    if not random:
-        raise ValueError("it has no random effect.")
-    fixed = _RANDOM.sub("", right).strip() or "1"
-    grouping = [name for _, group in random for name in group]
-    words = set(re.findall(r"`([^`]+)`", formula) + re.findall(r"[\w.]+", formula))
-    rows = table.dropna(subset=[*named(table, grouping), *table.columns.intersection(list(words))])
-    columns: dict[str, Any] = {}
-
-    def matrix(terms: str) -> pd.DataFrame:
-        values = pd.DataFrame(model_matrix(Formula(terms), rows, context={"factor": C}, na_action="raise"))
-        if not values.abs().lt(float("inf")).all(axis=None):
-            raise ValueError(f"{terms.removeprefix('0 +').strip()} is infinite in some row, as the logarithm of 0 is.")
-        return values
-
-    def added(values: pd.DataFrame, intercept: bool) -> str:
-        names = [f"v{len(columns) + number}" for number in range(values.shape[1])]
-        columns.update(zip(names, values.to_numpy(float).T, strict=True))
-        return " + ".join([str(int(intercept)), *names])
-
-    design = matrix(fixed)
-    estimable = independent(design) if "Intercept" in design else design
-    parts = [added(estimable, "Intercept" in design)]
-    terms = {new: re.sub(r"\[(?:T\.)?(.*?)\]|`", r"\1", old) for new, old in zip(columns, estimable, strict=True)}
-    for part, group in random:
-        slopes = matrix(part)
-        effects = added(slopes.drop(columns="Intercept", errors="ignore"), "Intercept" in slopes)
-        columns[f"g{len(parts)}"] = rows.groupby(group).ngroup().to_numpy()
-        parts.append(f"({effects} | g{len(parts)})")
-    frame = pd.DataFrame(columns).assign(y=matrix(f"0 + {response}").to_numpy(float))
-    return frame, f"y ~ {' + '.join(parts)}", terms
+    criterion = {"loglik": -fitted.deviance / 2} if family == "binomial" else {"reml": fitted.deviance}
+    about = {"n": len(design.y), **criterion, "singular": fitted.singular, "converged": fitted.converged}
+    about |= {"formula": formula, "family": family, "contrasts": contrasts}
+    if design.levels:
+        about["levels"] = json.dumps(design.levels, ensure_ascii=False)
+    terms = pd.DataFrame({"term": design.fixed.names}).join(estimates).assign(**about)
+    if not covariance:
+        return terms
+    matrix = pd.DataFrame(fitted.covariance if fitted.converged else np.nan, places, places)
+    matrix = matrix.reindex(index=terms.index, columns=terms.index)
+    return terms.join(matrix.set_axis("cov_" + terms["term"], axis="columns"))
 
 
-def _random_terms(terms: str, bars: str, grouping: str) -> list[tuple[str, list[str]]]:
-    """As lme4 expands them: `||` gives each term a variance of its own, and `a/b` means `a` and `a:b`."""
-    from formulaic import Formula
+def variances(
+    table: pd.DataFrame, formula: str, family: str = "gaussian", *, contrasts: str = "treatment"
+) -> pd.DataFrame:
+    """The random effects of the model that `mixed` fits to `table` with this `formula`, `family` and `contrasts`.
 
-    parts = [terms]
-    if bars == "||":
-        each: Any = Formula(terms)
-        parts = ["1" if term == "1" else f"0 + {term}" for term in each]
-    levels = [[name.strip(" `") for name in level.split(":")] for level in grouping.split("/")]
-    groups = [[name for level in levels[: depth + 1] for name in level] for depth in range(len(levels))]
-    return [(part, group) for group in groups for part in parts]
+    As in lme4's VarCorr, a row gives either the standard deviation `sd` of one `term` over the levels of a `group`, or
+    its `correlation` with an `other` term. A linear model's last row is the residual. A fit that does not converge is
+    an error.
+
+    >>> trials = pd.DataFrame({"rt": [310, 352, 298, 331, 402, 460], "x": [0, 1] * 3, "subject": list("aabbcc")})
+    >>> variances(trials, "rt ~ x + (1 | subject)")[["group", "sd"]].round(1).values.tolist()
+    [['subject', 62.7], ['Residual', 9.0]]
+    """
+    (design,) = designs(table, [formula], family, contrasts)
+    fitted = fit(design)
+    if not fitted.converged:
+        raise InputError(f"{formula!r} did not converge, so it has no variances to report. Leave out a random effect.")
+    rows: list[dict[str, Any]] = []
+    for term, covariance in zip(design.random, fitted.random, strict=True):
+        names = [name for name, kept in zip(term.effects.names, term.effects.estimable, strict=True) if kept]
+        sd = np.sqrt(covariance.diagonal())
+        spreads = dict(zip(names, sd, strict=True))
+        rows += [{"group": term.group, "term": name, "sd": spreads.get(name)} for name in term.effects.names]
+        for a, b in combinations(range(len(names)), 2):
+            correlation = covariance[a, b] / (sd[a] * sd[b]) if sd[a] and sd[b] else np.nan
+            rows.append({"group": term.group, "term": names[a], "other": names[b], "correlation": correlation})
+    if family == "gaussian":
+        rows.append({"group": "Residual", "sd": fitted.residual_sd})
+    found = pd.DataFrame(rows, columns=["group", "term", "other", "sd", "correlation"])
+    return found.astype({"other": object}).fillna({"term": "", "other": ""})
+
+
+def compare(
+    table: pd.DataFrame, formula: str, simpler: str, family: str = "gaussian", *, contrasts: str = "treatment"
+) -> pd.DataFrame:
+    """Test whether `formula` fits `table` better than a `simpler` one that is nested in it, by the likelihood ratio.
+
+    Both are fitted by maximum likelihood, to the rows that have the variables of both. `family` and `contrasts` are as
+    in `mixed`. Returns one row: `n`, `loglik`, `loglik_simpler`, `chi2`, `df` and `p`, as from lme4's anova; whether
+    either fit is `singular` and both have `converged`; and what was fitted. If one has not converged, there is no test.
+
+    >>> trials = pd.DataFrame({"rt": [310, 352, 298, 331, 402, 460], "x": [0, 1] * 3, "subject": list("aabbcc")})
+    >>> compare(trials, "rt ~ x + (1 | subject)", "rt ~ (1 | subject)")[["chi2", "df"]].round(1).values.tolist()
+    [[8.9, 1.0]]
+    """
+    full, reduced = designs(table, [formula, simpler], family, contrasts)
+    _check_nested(full, reduced)
+    fitted, fitted_simpler = fit(full, reml=False), fit(reduced, reml=False)
+    gain = fitted_simpler.deviance - fitted.deviance
+    # The larger model can always do as well as the simpler. If it has not, its search stopped at a lesser peak.
+    converged = fitted.converged and fitted_simpler.converged and bool(gain > -1e-3)
+    chi2 = max(gain, 0) if converged else np.nan
+    df = _parameters(full) - _parameters(reduced)
+    row = {
+        "n": len(full.y),
+        "loglik": -fitted.deviance / 2,
+        "loglik_simpler": -fitted_simpler.deviance / 2,
+        "chi2": chi2,
+        "df": df,
+        "p": scipy.stats.chi2.sf(chi2, df),
+        "singular": fitted.singular or fitted_simpler.singular,
+        "converged": converged,
+    }
+    return pd.DataFrame([row]).assign(formula=formula, simpler=simpler, family=family, contrasts=contrasts)
+
+
+def _check_nested(full: Design, reduced: Design) -> None:
+    both = f"{full.formula!r} and {reduced.formula!r}"
+    if not np.allclose(full.y, reduced.y, rtol=1e-10, atol=0):
+        raise InputError(f"{both} have different responses, so their likelihoods cannot be compared.")
+    contains, is_contained = _contains(full, reduced), _contains(reduced, full)
+    if contains and is_contained:
+        raise InputError(f"{both} are the same model in these rows, so there is nothing to test.")
+    if is_contained:
+        raise InputError(f"Of {both}, the first is the simpler. Give the larger model first.")
+    if not contains or _parameters(full) <= _parameters(reduced):
+        raise InputError(f"{both} are not nested. Make the second by taking terms out of the first.")
+
+
+def _contains(full: Design, reduced: Design) -> bool:
+    """Whether `full` can express the fixed effects of `reduced`, and each of its random terms."""
+    for term in reduced.random:
+        same_levels = [other for other in full.random if np.array_equal(other.codes, term.codes)]
+        if not any(_spans(other.effects.values, term.effects.values) for other in same_levels):
+            return False
+    return _spans(full.fixed.values, reduced.fixed.values)
+
+
+def _spans(columns: np.ndarray, others: np.ndarray) -> bool:
+    return not new_directions(np.hstack([columns, others]), 1e-7)[columns.shape[1] :].any()
+
+
+def _parameters(design: Design) -> int:
+    sizes = [term.effects.values.shape[1] for term in design.random]
+    return design.fixed.values.shape[1] + sum(size * (size + 1) // 2 for size in sizes)
 
 
 def crossed(
-    trials: pd.DataFrame, response: str, tested: Sequence[str], controls: Sequence[str] = (), others: Sequence[str] = ()
+    trials: pd.DataFrame,
+    response: str,
+    tested: Sequence[str],
+    controls: Sequence[str] = (),
+    others: Sequence[str] = (),
+    family: str = "gaussian",
 ) -> pd.DataFrame:
-    """Fit `response` in `trials` with random effects for `participant` and `item`, and give the rows for `tested`.
+    """Fit the usual model of an experiment to `trials`, with random effects for its columns `participant` and `item`.
 
-    Both have an intercept, and an uncorrelated slope for each tested column that varies within them. `controls` are
-    further fixed effects, and `others` further groupings with an intercept. A grouping that the data cannot tell from
-    the residual or from an earlier one is left out. A singular fit is kept, since dropping its zero variances would
-    change no estimate. One that does not converge is `simplified`: the items lose their slopes. Adds `formula`.
+    The `response` is predicted by the numeric columns `tested` and `controls`. Participants and items each get an
+    intercept, and an uncorrelated slope for each tested column that varies within them. `others` names further
+    groupings, which get an intercept. A grouping is left out if it has a level for each row, or repeats an earlier one.
 
-    >>> trials = pd.DataFrame({"participant": list("aabbcc"), "item": 1, "x": [0, 1] * 3, "y": [3, 5, 2, 3, 4, 8]})
+    Returns the rows of `mixed` for the tested columns, with the `formula` that was fitted. `family` is as in `mixed`.
+    A singular fit is kept, since dropping a variance of 0 changes no estimate. If a fit does not converge, the items
+    lose their slopes, and `simplified` is true.
+
+    >>> trials = pd.DataFrame({"participant": list("aaabbb"), "item": 1, "x": [0, 1, 2] * 2, "y": [3, 5, 6, 2, 4, 9]})
     >>> crossed(trials, "y", ["x"])["formula"][0]
     'y ~ x + (1 + scale(x) || participant)'
     """
-    fixed = " + ".join(independent(trials[[*controls, *tested]])) or "1"
-    effects: dict[str, list[str]] = {}
-    for group in ("participant", "item", *others):
+    named(trials, ["participant", "item", *tested, *controls, *others])
+    fixed = [quoted(name) for name in [*independent(trials[list(controls)]), *tested]] or ["1"]
+    slopes: dict[str, list[str]] = {}
+    for group in _distinct_groupings(trials, ["participant", "item", *others]):
+        varies = trials.groupby(group)[list(tested)].nunique().max() > 1
+        slopes[group] = [f"scale({quoted(name)})" for name in tested if varies[name] and group not in others]
+
+    formula = _crossed_formula(response, fixed, slopes)
+    terms = mixed(trials, formula, family)
+    simplified = not terms["converged"].all() and bool(slopes.get("item"))
+    if simplified:
+        formula = _crossed_formula(response, fixed, slopes | {"item": []})
+        terms = mixed(trials, formula, family)
+
+    terms = terms.drop(columns=["formula", "family", "contrasts"]).assign(simplified=simplified, formula=formula)
+    if family != "gaussian":
+        terms["family"] = family
+    return terms[terms["term"].isin(tested)].reset_index(drop=True)
+
+
+def _distinct_groupings(trials: pd.DataFrame, groups: list[str]) -> list[str]:
+    """Those that the data can tell from the intercept, from the residual and from each other."""
+    kept: list[str] = []
+    for group in groups:
         levels = trials[group].nunique()
-        repeats = any(trials[old].nunique() == levels == trials.groupby([old, group]).ngroups for old in effects)
+        repeats = any(trials[old].nunique() == levels == trials.groupby([old, group]).ngroups for old in kept)
         if 1 < levels < len(trials) and not repeats:
-            varying = trials.groupby(group)[list(tested)].nunique().max() > 1
-            effects[group] = [f"scale({name})" for name in tested if varying[name] and group not in others]
-    simpler: dict[str, list[str]] = {**effects, "item": []}
-    for simplified, slopes in enumerate([effects, simpler]):
-        random = [f"({' + '.join(['1', *slopes[g]])} {'||' if slopes[g] else '|'} {g})" for g in effects]
-        formula = f"{response} ~ {' + '.join([fixed, *random])}"
-        fit = mixed(trials, formula).assign(simplified=bool(simplified), formula=formula)
-        if fit["converged"].all():
-            break
-    return fit[fit["term"].isin(tested)].reset_index(drop=True)
+            kept.append(group)
+    return kept
 
 
-def r_script(fits: pd.DataFrame, by: Sequence[str], file: str) -> str:
-    """R code that fits each `formula` of `fits` again, to the rows of `file` that have its values of `by`.
-
-    >>> r_script(pd.DataFrame({"model": ["a"], "formula": "y ~ (1 | item)"}), ["model"], "a.csv").splitlines()[-1]
-    'print(summary(lmer(y ~ (1 | item), rows)))'
-    """
-    lines = ["library(lmerTest)", f'frame <- read.csv("{file}", na.strings = "", encoding = "UTF-8")']
-    for fit in fits.drop_duplicates(list(by)).to_dict("records"):
-        chosen = " & ".join(f"frame${key} == {json.dumps(str(fit[key]), ensure_ascii=False)}" for key in by)
-        lines += ["", f"rows <- frame[{chosen}, ]", f"print(summary(lmer({fit['formula']}, rows)))"]
-    return "\n".join([*lines, ""])
+def _crossed_formula(response: str, fixed: list[str], slopes: dict[str, list[str]]) -> str:
+    random = []
+    for group, names in slopes.items():
+        bar = "||" if names else "|"
+        random.append(f"({' + '.join(['1', *names])} {bar} {quoted(group)})")
+    return f"{response} ~ {' + '.join([*fixed, *random])}"
