@@ -26,6 +26,12 @@ SUITE = """{"meta": {"name": "suite", "metric": "sum"}, "region_meta": {"1": "al
 "items": [{"item_number": 1, "conditions": [
   {"condition_name": "good", "regions": [{"region_number": 1, "content": "Dogs bark."}]},
   {"condition_name": "bad", "regions": [{"region_number": 1, "content": "Dogs barks."}]}]}]}"""
+SINCE = [
+    f"{name} has stayed in since {clause}."
+    for name in ["Ann", "Bob", "Eve", "Ian", "Joe", "Kim", "Lee", "Max", "Sam", "Tom", "Una"]
+    for clause in ["it is too cold outside", "the winter began"]
+]
+LABELS = {"while.csv": ["time", "contrast"], "since.csv": ["cause", "time"] * 10 + ["", ""]}  # the reader's part
 PUBLIC = ("connective_senses", "discourse_senses", "explica", "lieder")
 
 
@@ -44,6 +50,7 @@ def users_files(folder):
         "gaps.csv": "sense,text\nResult,It rained ___ we left.\n",
         "corpus/a.txt": "Take a coat. Otherwise, you will freeze. Ann read while Bob cooked. I ran, while he sat.",
     }
+    files["corpus/b.txt"] = "\n\n".join(SINCE)
     (folder / "corpus").mkdir()
     for name, text in files.items():
         (folder / name).write_text(text)
@@ -52,7 +59,8 @@ def users_files(folder):
 def in_this_process(name, given, out, *_):
     notebook, given = runner.resolve(name, given)
     known = runner.defaults(notebook)
-    sample = {"limit": 8} if "limit" in known else {}
+    needs_every_label = notebook.stem == "marker_design" or "weights" in given
+    sample = {"limit": 8} if "limit" in known and not needs_every_label else {}
     cells.run(out, notebook.stem, **known | runner.typed(notebook, given) | sample | {"out": str(out)})
     return out / "report.html"
 
@@ -76,7 +84,7 @@ def shell(line, is_long, capfd):
         if saved:
             table = pd.read_csv(io.StringIO(said.out))
             assert len(table)
-            labels = {"label": ["time", "contrast"]} if saved.name == "while.csv" else {}  # the reader's part
+            labels = {"label": LABELS[saved.name]} if saved.name in LABELS else {}
             table.assign(**labels).to_csv(saved, index=False)
     else:
         assert words == ["cd", "my-studies"]

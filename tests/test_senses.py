@@ -1,5 +1,7 @@
 """Substitution in place, and slots whose options people rated."""
 
+import re
+
 import cells
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from conftest import SMALL, needs_mirror
 from pytest import approx
 
 from inasmuch import alternatives, studies
-from inasmuch.corpora import explica, gum
+from inasmuch.corpora import downloads, explica, gum
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.studies import markers, mining, slots
 from inasmuch.studies.markers import passages
@@ -81,6 +83,23 @@ def test_gums_uses_and_the_notebook(run):
     right = read("predictions").eval("label == predicted").groupby(read("predictions")["word"], sort=False).mean()
     assert list(read("headline")["value"]) == approx(list(right), abs=1e-5)
     assert read("measures")["measure"].nunique() == 6
+    assert set(read("context_and_weights")["reads"]) == {"its sentence", "two sentences"}
+    assert {"so", "but", "when"} <= set(read("ambiguous_words")["word"])
+
+
+@needs_mirror
+def test_any_connective_of_gum_with_a_study_of_ones_own(write, tmp_path):
+    uses = gum.uses("For example")
+    assert {row.passage[row.start : row.start + 11].lower() for row in uses.itertuples()} == {"for example"}
+    document = (downloads.fetch("gum") / "dep" / f"{uses['document'][0]}.conllu").read_text("utf-8")
+    sentences = re.findall("# text = (.*)", document)
+    assert sentences[sentences.index(uses["passage"][0]) - 1] == uses["context"][0]
+    own = 'kind = "marker"\nitems = "a"\nadverbial = "however"\nin_place = true\n[markers]\na = "still"\nb = "by contrast"\n'
+    with pytest.raises(InputError, match="GUM has: adversative-"):
+        cells.run(tmp_path / "no", "connective_senses", study=str(write(own, "own.toml")))
+    own += '[functions]\na.aliases = "adversative-concession"\nb.aliases = "adversative-contrast"'
+    read = cells.run(tmp_path, "connective_senses", study=str(write(own, "own.toml")), mask_model="", limit=20)
+    assert list(read("context_and_weights")["method"]) == ["best substitute", "weights"] * 2
 
 
 @needs_mirror

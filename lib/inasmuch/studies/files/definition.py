@@ -130,11 +130,16 @@ class MarkerStudy(Study):
         for function, entries in self.forms.items():
             if not entries:
                 raise Mistake(f"`{function}` is empty. Give it a marker.", "markers")
-            named = entries if isinstance(entries, dict) else {}
-            for form in dict.fromkeys(entries if isinstance(entries, list) else []):
-                named.setdefault(form.rstrip(self.language.comma), []).append(form)  # "rather," and "rather" are one
+            named = entries if isinstance(entries, dict) else self._by_name(entries)
             markers += [Marker(name, function, forms) for name, forms in named.items()]
         return markers
+
+    def _by_name(self, forms: list[str]) -> dict[str, list[str]]:
+        """Group a list of forms into markers: "rather," and "rather" are one."""
+        named: dict[str, list[str]] = {}
+        for form in dict.fromkeys(forms):
+            named.setdefault(form.rstrip(self.language.comma), []).append(form)
+        return named
 
     @property
     def rules(self) -> list[str]:

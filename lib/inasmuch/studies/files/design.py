@@ -37,9 +37,11 @@ def completed(study: FactorialStudy) -> FactorialStudy:
     predictions: dict[tuple[str, str], Prediction] = {}
     for number, entry in enumerate(study.entries, 1):
         prediction = _prediction(entry, f"predictions {number}", study)
-        if predictions.setdefault((prediction.figure, prediction.name), prediction) is not prediction:
+        if (prediction.figure, prediction.name) in predictions:
             raise Mistake(f"another prediction is called {prediction.name!r}. Rename one.", f"predictions {number}")
-    study._predictions, study.templates = list(predictions.values()), _templates(study, conditions)
+        predictions[prediction.figure, prediction.name] = prediction
+    study._predictions = list(predictions.values())
+    study.templates = _templates(study, conditions)
     study.variants = _variants(study, study.templates)
     for text in study.patterns.values():
         try:
@@ -51,7 +53,7 @@ def completed(study: FactorialStudy) -> FactorialStudy:
 
 def _conditions(study: FactorialStudy) -> dict[str, list[str]]:
     for experiment, names in study.conditions.items():
-        distinct(experiment or "conditions", names, experiment and "conditions")
+        distinct(experiment or "conditions", names, "conditions" if experiment else "")
     _check_factors(study)
     if not study.factors:
         if not study.conditions and not study.between:
@@ -154,7 +156,8 @@ def _templates(study: FactorialStudy, conditions: dict[str, list[str]]) -> dict[
                 if condition not in written:
                     raise Mistake(f"`{condition}` is missing. Give every condition a template.", place)
                 _check_fields(condition, written[condition], place)
-                if 1 < len(study.columns) != written[condition].count(BAR) + 1:
+                regions = written[condition].count(BAR) + 1
+                if len(study.columns) > 1 and regions != len(study.columns):
                     parts = f" {BAR} ".join(study.columns)
                     raise Mistake(f"`{condition}` needs a part for each of `columns`, like this: {parts}", place)
             templates[experiment] = {condition: written[condition] for condition in names}

@@ -34,7 +34,7 @@ class Mistake(Exception):
     """Something wrong at a place in a study file, such as `predictions 2`."""
 
     def __init__(self, message: str, place: str = "") -> None:
-        super().__init__(f"{place and f', [{place}]'}: {message}")
+        super().__init__(f", [{place}]: {message}" if place else f": {message}")
 
 
 def without(characters: str) -> AfterValidator:
@@ -76,7 +76,8 @@ def toml(text: str) -> dict[str, Any]:
             advice = _BACKSLASH
         else:
             advice = 'Check for straight "quotes" around text, commas in lists, and true or false in lower case'
-        raise Mistake(f"not valid TOML: {error}. {advice}." + (line and f"\n  {line[:200]}")) from error
+        quoted = f"\n  {line[:200]}" if line else ""
+        raise Mistake(f"not valid TOML: {error}. {advice}.{quoted}") from error
 
 
 def validated(model: type[Model], values: Any, faults: Mapping[str, str] = _FAULTS) -> Model:
@@ -87,7 +88,8 @@ def validated(model: type[Model], values: Any, faults: Mapping[str, str] = _FAUL
         found: Any = error.errors(include_url=False)[0]
     path = [step for step in found["loc"] if step not in ("", "<list>", "<table>")]
     last = max((number for number, step in enumerate(path) if isinstance(step, str)), default=0)
-    key, entry = path[last] if path else "the file", "".join(f"entry {step + 1} of " for step in path[last + 1 :])
+    key = path[last] if path else "the file"
+    entry = "".join(f"entry {step + 1} of " for step in path[last + 1 :])
     place = "".join(f" {step + 1}" if isinstance(step, int) else f".{step}" for step in path[:last]).lstrip(".")
     if found["type"] == "missing":
         typo = difflib.get_close_matches(key, set(found["input"]) - set(_fields(model, found["loc"][:-1])), 1)

@@ -54,4 +54,6 @@ def _around(
 def written(form: str, match: str, study: MarkerStudy) -> str:
     """A marker with the capitals of the word that it replaces. The passage keeps its own punctuation."""
     form = form.removesuffix(study.language.comma)
-    return form.upper() if match[1:].isupper() else prose.capitalized(form) if match[0].isupper() else form
+    if match[1:].isupper():
+        return form.upper()
+    return prose.capitalized(form) if match[0].isupper() else form

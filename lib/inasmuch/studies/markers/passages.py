@@ -56,26 +56,35 @@ def load(
         raise InputError(
             f"{name} has the two sides of passages with 'otherwise'. For {study.name}, give your own file."
         )
-    sources: list[Source] = []
     if name in _PUBLIC:
         refuse(name, **reading)
+        sources: list[Source] = []
         passages = _PUBLIC[name](sources.append)
+        source = sources[0]
     else:
         file = built_in("otherwise/training.csv") if name == "training" else study.items_file(corpus)
         sheet = opened(file, Reading.of(**reading), study.language, study.in_place)
-        if is_mined(raw := sheet.table):
-            why = _reasons(study, raw, sheet.source, substitutable)
-            if left_out is not None:
-                left_out.append(raw.assign(label=raw.get("label", ""), reason=why)[why != ""][["label", "reason"]])
-            sheet.table = raw[why == ""]
+        if is_mined(sheet.table):
+            _leave_out(sheet, study, substitutable, left_out)
         passages = check(sheet, study)
-        sources.append(sheet.source)
-    source = study.credited(sources[0])
-    original = shipped("data", "studies", "otherwise", "training.csv")
-    if name == "training" and digest(Path(sources[0].name)) == digest(original):
+        source = study.credited(sheet.source)
+    if name == "training" and digest(Path(source.name)) == digest(
+        shipped("data", "studies", "otherwise", "training.csv")
+    ):
         source = replace(source, name=name, credit=_TRAINING, ours=True)
+    # A sample of `natural` starts with the same passages as one of `discosense`, so the two share their scores.
     shared = int((passages["source"] == "DiscoSense").sum()) if name == "natural" else 0
     return recorded(sample(passages, limit, "label", shared).reset_index(drop=True), source, record)
+
+
+def _leave_out(sheet: Sheet, study: MarkerStudy, substitutable: bool, left_out: list[pd.DataFrame] | None) -> None:
+    """Take the rows that cannot be used out of a mined sheet, and add their labels and reasons to `left_out`."""
+    mined = sheet.table
+    reasons = _reasons(study, mined, sheet.source, substitutable)
+    if left_out is not None:
+        described = mined.assign(label=mined.get("label", ""), reason=reasons)
+        left_out.append(described.loc[reasons != "", ["label", "reason"]])
+    sheet.table = mined[reasons == ""]
 
 
 def documents(passages: pd.DataFrame) -> pd.Series:
