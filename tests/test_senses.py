@@ -94,7 +94,8 @@ def test_any_connective_of_gum_with_a_study_of_ones_own(write, tmp_path):
     document = (downloads.fetch("gum") / "dep" / f"{uses['document'][0]}.conllu").read_text("utf-8")
     sentences = re.findall("# text = (.*)", document)
     assert sentences[sentences.index(uses["passage"][0]) - 1] == uses["context"][0]
-    own = 'kind = "marker"\nitems = "a"\nadverbial = "however"\nin_place = true\n[markers]\na = "still"\nb = "by contrast"\n'
+    own = 'kind = "marker"\nitems = "a"\nadverbial = "however"\nin_place = true\n'
+    own += '[markers]\na = "still"\nb = "by contrast"\n'
     with pytest.raises(InputError, match="GUM has: adversative-"):
         cells.run(tmp_path / "no", "connective_senses", study=str(write(own, "own.toml")))
     own += '[functions]\na.aliases = "adversative-concession"\nb.aliases = "adversative-contrast"'

@@ -11,6 +11,9 @@ from inasmuch.errors import InputError, some
 
 FEWEST = 10  # labels from which anything is fitted
 _FOLDS = 5
+# scikit-learn's C. On the 328 otherwise passages, this one makes held-out probabilities match the accuracy, with
+# 40 labels and with 260. At its default of 1, they were too high by up to 0.13.
+_LOOSENESS = 0.2
 Rule = Callable[[pd.DataFrame, pd.Series, pd.DataFrame], pd.DataFrame]
 
 
@@ -83,7 +86,7 @@ def calibrate(scored: pd.DataFrame, labels: pd.Series, balanced: bool = False) -
     scores, labels = _labelled(scored, labels, FEWEST)
     centred = _centred(scores)
     scale = float(np.sqrt(centred.var(axis=0).mean())) or 1.0  # so that sums and means are shrunk alike
-    model = LogisticRegression(class_weight="balanced" if balanced else None, max_iter=2000)
+    model = LogisticRegression(C=_LOOSENESS, class_weight="balanced" if balanced else None, max_iter=2000)
     model.fit(centred / scale, labels.to_numpy())
     return Weights(model, list(scores.columns), scale)
 

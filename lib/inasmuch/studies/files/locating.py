@@ -9,6 +9,7 @@ from inasmuch.errors import InputError
 
 BUILT_IN = {
     "otherwise": "otherwise/study.toml",
+    "otherwise-short": "otherwise-short/study.toml",
     "otherwise-pool": "otherwise-pool/study.toml",
     "anaphora": "anaphora/study.toml",
     "connectives": "connectives/study.toml",
