@@ -18,7 +18,7 @@ def marker_variants(count: int = 3) -> Pairs:
 
 def anaphora_templates() -> Pairs:
     """The first 560 released sentences of experiment 1b."""
-    sentences = anaphora.stimuli(studies.load("anaphora", "factorial"))
+    sentences = anaphora.load(studies.load("anaphora", "factorial")).sentences
     return [("", text) for text in sentences.loc[sentences["experiment"].str.startswith("exp1b"), "text"].head(560)]
 
 

@@ -2,6 +2,7 @@ import json
 import warnings
 from dataclasses import replace
 
+import cells
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +10,14 @@ from conftest import needs_mirror
 from pytest import approx
 
 from inasmuch import Scorer, contrasts, studies
-from inasmuch.corpora import published
+from inasmuch.contrasts._effects import measure
+from inasmuch.corpora import downloads, published
 from inasmuch.errors import InputError, ModelError
-from inasmuch.papers import anaphora, forced_choice, prompting
+from inasmuch.papers import _prompting as prompting
+from inasmuch.papers import anaphora, forced_choice
 from inasmuch.studies import factorial
 
+STEPS = cells.steps("anaphora_forced_choice")
 STUDY = studies.load("anaphora", "factorial")
 
 
@@ -29,8 +33,18 @@ def trials(bundled):
 
 
 @pytest.fixture(scope="module")
-def released():
-    return [(name, rows[rows["in_figures"]], *rest) for name, rows, *rest in anaphora.scores(STUDY)]
+def with_fillers(bundled):
+    return forced_choice.trials(STUDY, bundled, fillers="bundled")
+
+
+@pytest.fixture(scope="module")
+def release():
+    return anaphora.load(STUDY, scores=True)
+
+
+@pytest.fixture(scope="module")
+def released(release):
+    return [(name, rows[rows["in_figures"]], *rest) for name, (rows, *rest) in release.systems.items()]
 
 
 def accuracies(released, predictions):
@@ -43,11 +57,11 @@ def accuracies(released, predictions):
 
 
 @needs_mirror
-def test_every_published_bar_is_reproduced(released):
+def test_every_published_bar_is_reproduced(released, release):
     ours = pd.concat(
         [
             accuracies(released, STUDY.predictions),
-            forced_choice.summary(anaphora.answers(STUDY)).assign(system="gpt-4o"),
+            STEPS.summary(release.answers, ["frame"]).assign(system="gpt-4o"),
         ]
     )
     both = published.table("anaphora").query("system != 'human'").merge(ours, on=["figure", "comparison", "system"])
@@ -60,18 +74,16 @@ def test_every_published_bar_is_reproduced(released):
 def test_slor_matches_the_authors_own_values(released):
     _, rows, tokens, unigram = released[2]
     rows = rows[rows["experiment"] == "exp3"]
-    theirs = pd.read_csv(anaphora.downloads.fetch("anaphora-scores") / "results/raw/exp3_Llama3-2-1B.csv")[
-        "slor_nofirst"
-    ]
-    assert list(contrasts.measure(rows, tokens, STUDY.predictions[-1], unigram)) == approx(list(theirs), abs=1e-4)
+    theirs = pd.read_csv(downloads.fetch("anaphora-scores") / "results/raw/exp3_Llama3-2-1B.csv")["slor_nofirst"]
+    assert list(measure(rows, tokens, STUDY.predictions[-1], unigram)) == approx(list(theirs), abs=1e-4)
 
 
 @needs_mirror
-def test_the_in_fact_reversal_comes_from_scoring_in_fact(released):
+def test_the_in_fact_reversal_comes_from_scoring_in_fact(released, release):
     prediction = next(p for p in STUDY.predictions if p.name == "Exi>Neg(infact)")
     values = accuracies(released, [replace(prediction, region="after_in_fact")])["accuracy"]
     assert [values.min(), values.max()] == approx([0.65, 0.77], abs=0.005)
-    assert len(anaphora.stimuli(STUDY)) == 10_816
+    assert len(release.sentences) == 10_816
 
 
 def test_the_generator(bundled):
@@ -105,14 +117,13 @@ def test_an_unbalanced_item_is_named(write, bundled):
 
 
 def test_always_answering_1_is_chance_with_full_order_bias(trials):
-    summary = forced_choice.summary(trials.assign(choice=1))
+    summary = STEPS.summary(forced_choice.with_hits(trials.assign(choice=1)), ["frame"])
     assert len(summary) == 13
     assert (set(summary["accuracy"]), set(summary["order_bias"])) == ({0.5}, {1})
 
 
-def test_lists_are_counterbalanced(trials):
-    fillers = forced_choice.fillers()
-    shown = forced_choice.lists(trials, fillers).merge(pd.concat([trials, fillers]), on=["sentence_1", "sentence_2"])
+def test_lists_are_counterbalanced(with_fillers):
+    shown = STEPS.latin_square(with_fillers).merge(with_fillers, on=["sentence_1", "sentence_2"])
     critical = shown[shown["figure"] != "filler"]
     assert set(critical.groupby(["list", "frame"]).size()) == {1}
     assert set(critical.groupby(["frame", "figure", "comparison", "good_first"]).size()) == {1}
@@ -121,25 +132,32 @@ def test_lists_are_counterbalanced(trials):
     assert set(shown[shown["figure"] == "filler"].groupby(["list", "good_first"]).size()) == {6}
 
 
-def test_participants_are_excluded_by_their_fillers(write, trials):
-    fillers = forced_choice.fillers()
+def test_participants_are_excluded_by_their_fillers(write, trials, with_fillers):
+    fillers = with_fillers.query("figure == 'filler'")
     rows = pd.concat([trials.head(2), fillers.head(2)])[["sentence_1", "sentence_2"]]
     answers = pd.concat([rows.assign(participant="007", choice=[1, 1, 1, 2]), rows.assign(participant="b", choice=1)])
-    read = forced_choice.read_responses(write(answers.to_csv(index=False)), trials, fillers)
-    people = forced_choice.participants(read)
+    read = STEPS.read_responses(write(answers.to_csv(index=False)), with_fillers)
+    people = STEPS.screened(read, 0.8)
     assert people[["participant", "filler_accuracy", "excluded"]].to_numpy().tolist() == [
         ["007", 1, False],
         ["b", 0.5, True],
     ]
     with pytest.raises(InputError, match="row 2: `choice` must be 1 or 2"):
-        forced_choice.read_responses(write(answers.assign(choice="A").to_csv(index=False)), trials, fillers)
+        STEPS.read_responses(write(answers.assign(choice="A").to_csv(index=False)), with_fillers)
+    for faulty, message in [
+        (answers.assign(participant="b"), "row 6: the participant has answered this trial before"),
+        (answers.assign(participant=" "), "row 2: `participant` is empty"),
+        (answers.assign(sentence_2="Another."), "row 2: these two sentences are no trial"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            STEPS.read_responses(write(faulty.to_csv(index=False)), with_fillers)
 
 
 def test_a_local_chat_model_is_judged_by_its_two_answers(trials):
     import torch
 
     scorer = Scorer("HuggingFaceTB/SmolLM2-135M-Instruct", cache=False)
-    answer = prompting.ask_local(trials.head(2), scorer).iloc[1]
+    answer = forced_choice.ask(trials.head(2), scorer).iloc[1]
     message = [{"role": "user", "content": prompting.prompts(trials.head(2))[1]}]
     inputs = scorer.tokenizer.apply_chat_template(message, add_generation_prompt=True, return_tensors="pt")
     with torch.inference_mode():
@@ -175,7 +193,7 @@ def test_an_endpoint_retries_caches_and_counts(tmp_path, serve, trials):
     endpoint = prompting.Endpoint(serve(respond) + "/v1", "chat", cache=tmp_path)
     with pytest.raises(ModelError, match=r"(?s)refused.*OPENAI_API_KEY"):
         endpoint.ask(trials.head(4))
-    summary = forced_choice.summary(endpoint.ask(trials.head(4)))
+    summary = STEPS.summary(forced_choice.with_hits(endpoint.ask(trials.head(4))), ["frame"])
     assert summary.loc[0, ["accuracy", "n", "unparseable"]].tolist() == [0.5, 2, 2]
     assert list(endpoint.ask(trials.head(4))["reply"]) == ["1", "Hard to say", "2", ""]
     assert (len(asked), asked[0]) == (7, ("/v1/chat/completions", prompting.prompts(trials)[0]))

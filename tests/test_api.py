@@ -30,7 +30,8 @@ MODULES = {
     .rstrip("."): path
     for path in sorted((ROOT / "lib" / "inasmuch").rglob("*.py"))
 }
-DOWNLOADING = ("corpora.wikihow.", "papers.screening.", "papers.senses.")  # their examples read a public set
+# The examples of these read a public set.
+DOWNLOADING = ("corpora.suites.", "papers.anaphora.", "corpora.wikihow.", "papers.screening.", "papers.senses.")
 FLOORS = [  # as in docs/maintaining.md
     "errors provenance environment prose parsing",
     "_scoring tables",

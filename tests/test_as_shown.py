@@ -15,7 +15,7 @@ from pytest import approx
 
 from inasmuch import aggregate, environment, prose, studies, tables, unigram, word_rows
 from inasmuch.errors import InasmuchWarning, InputError
-from inasmuch.people import reading, sentence_ratings
+from inasmuch.people import rated_sentences, reading
 from inasmuch.studies import factorial
 from inasmuch.tables import formats
 
@@ -228,7 +228,7 @@ def test_gpt2s_marks_for_whitespace_are_letters_in_sentencepiece(scorer):
 
 
 def means(file):
-    return list(sentence_ratings.read(INPUTS / file).groupby("id", sort=False)["rating"].mean())
+    return list(rated_sentences(INPUTS / file).groupby("id", sort=False)["rating"].mean())
 
 
 def test_ratings_as_experiments_save_them(write):

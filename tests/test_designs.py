@@ -2,6 +2,7 @@
 
 import itertools
 
+import cells
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,13 +11,12 @@ from conftest import needs_mirror
 from pytest import approx
 from statsmodels.stats.anova import AnovaRM
 
-from inasmuch import Scorer, contrasts, stats, studies
+from inasmuch import Scorer, contrasts, people, stats, studies
 from inasmuch.corpora import downloads, lieder
 from inasmuch.errors import InputError
-from inasmuch.people import item_ratings
 from inasmuch.studies import factorial
-from inasmuch.studies.factorial import regions
 
+STEPS = cells.steps("factorial_study")
 HEAD = 'kind = "factorial"\nitems = "items.csv"\n'
 PAIRS = HEAD + 'conditions = ["good", "bad"]\n[[predictions]]\nname = "p"\nhigher = "good"\nlower = "bad"\n'
 FACTORS = HEAD + '[factors]\na = ["x", "y"]\nb = ["p", "q"]\n'
@@ -37,7 +37,7 @@ def wh(scorer):
     study = studies.load("wh-licensing")
     sentences = factorial.load(study)
     tokens = factorial.score(sentences, scorer)
-    return study, sentences, tokens, regions.surprisals(study, sentences, tokens)
+    return study, sentences, tokens, factorial.by_region(study, sentences, tokens)
 
 
 def test_a_regions_surprisal_is_that_of_its_words_in_context(wh, scorer):
@@ -52,18 +52,20 @@ def test_a_regions_surprisal_is_that_of_its_words_in_context(wh, scorer):
 
 def test_wh_licensing_is_a_repeated_measures_anova(wh):
     study, _, _, table = wh
-    by_item = regions.factor_effects(study, table)
-    ours = contrasts.sizes(by_item, ["region", "term"]).set_index(["region", "term"])
+    by_item = factorial.factor_effects(study, table)
+    ours = factorial.factor_tests(study, by_item).set_index(["region", "term"])
     rows = table[table["region"] == "after"]
     theirs = AnovaRM(rows, "surprisal", "id", ["filler", "site"]).fit().anova_table
     assert list((ours["effect"] / ours["se"])["after"] ** 2) == approx(list(theirs["F Value"]))
-    assert list(regions.omnibus(by_item).query("region == 'after'")["p"]) == approx(list(theirs["Pr > F"]))
+    assert list(factorial.factor_tests(study, by_item, per="term").query("region == 'after'")["p"]) == approx(
+        list(theirs["Pr > F"])
+    )
     m = rows.groupby("condition")["surprisal"].mean()
     interaction = ours.loc["after", "filler × site"]
     assert interaction["effect"] == approx((m["what_gap"] - m["that_gap"]) - (m["what_filled"] - m["that_filled"]))
     assert interaction["ci_high"] < 0
     assert ours.loc[("after", "site"), "effect"] == approx(m.filter(like="gap").mean() - m.filter(like="filled").mean())
-    assert (ours.loc["object", "n"] == 0).all() and (ours.loc["prefix", "effect"] == 0).all()
+    assert "object" not in ours.index and (ours.loc["prefix", "effect"] == 0).all()
 
 
 def test_a_within_item_interval_follows_the_paired_one(wh):
@@ -73,26 +75,29 @@ def test_a_within_item_interval_follows_the_paired_one(wh):
     low, high = scipy.stats.ttest_rel(grid["what_filled"], grid["that_filled"]).confidence_interval()
     shifted = rows.assign(surprisal=rows["surprisal"] + rows["id"].astype(int) * 100)
     for table in (rows, shifted):
-        means = regions.means(table).dropna()
+        means = STEPS.condition_means(table, []).dropna()
         assert list(means["ci_high"] - means["ci_low"]) == approx([(high - low) / 2**0.5] * 2)
 
 
 def test_three_levels(load):
-    cells = list(itertools.product(range(8), "xyz", "pq"))
+    design = list(itertools.product(range(8), "xyz", "pq"))
     study, sentences = load(
         FACTORS.replace('"y"', '"y", "z"'),
-        "item,condition,text,words\n" + "".join(f"{n},{a}_{b},w{n}{a}{b},mine\n" for n, a, b in cells),
+        "item,condition,text,words\n" + "".join(f"{n},{a}_{b},w{n}{a}{b},mine\n" for n, a, b in design),
     )
-    values = np.random.default_rng(0).normal(size=len(cells)) + [5 * (cell[1:] == ("z", "q")) for cell in cells]
+    values = np.random.default_rng(0).normal(size=len(design)) + [5 * (cell[1:] == ("z", "q")) for cell in design]
     tokens = pd.DataFrame({"item": sentences.index, "start": 0, "end": 4, "surprisal": values})
-    table = regions.surprisals(study, sentences, tokens)
+    table = factorial.by_region(study, sentences, tokens)
     assert table.loc[1, ["a", "b", "input_words"]].tolist() == ["x", "q", "mine"]
-    by_item = regions.factor_effects(study, table)
+    by_item = factorial.factor_effects(study, table)
     means = by_item.groupby("contrast", sort=False)["effect"].mean()
     assert list(means.index) == ["y - x", "z - x", "q - p", "(y - x) × (q - p)", "(z - x) × (q - p)"]
     assert list(means) == approx([0, 2.5, 5 / 3, 0, 5], abs=1)
-    test = regions.omnibus(by_item).set_index("term").loc["a × b"]
+    test = factorial.factor_tests(study, by_item, per="term").set_index("term").loc["a × b"]
     assert (test["df1"], test["df2"]) == (2, 6) and test["p"] < 0.01
+    codes, names = STEPS.contrast_codes(study.factors, sentences)
+    slopes = np.linalg.lstsq(codes.assign(intercept=1), values)[0]
+    assert dict(zip(names.values(), slopes, strict=False)) == approx(means.to_dict())
 
 
 @pytest.mark.parametrize(
@@ -116,11 +121,11 @@ def test_mistakes_in_a_design_are_named(load, settings, items, message):
 
 def test_models_are_compared_on_the_same_items():
     a, b = np.array([1.0, 2, 4, 8]), np.array([0.5, 2, 3, 5])
-    items = pd.DataFrame({"comparison": "p", "id": list("wxyz"), "frame": list("wxyz")})
+    items = pd.DataFrame({"figure": "f", "comparison": "p", "id": list("wxyz"), "frame": list("wxyz")})
     effects = pd.concat([items.assign(system="a", effect=a), items.assign(system="b", effect=b)[::-1]])
-    row = contrasts.between(effects, ["comparison"]).iloc[0]
+    row = STEPS.between_models(effects, ["comparison"]).iloc[0]
     assert [row["difference"], row["p"]] == approx([1.125, scipy.stats.ttest_rel(a, b).pvalue])
-    assert contrasts.sizes(effects, ["system"])["d"][0] == approx(a.mean() / a.std(ddof=1))
+    assert STEPS.effect_sizes(effects)["d"][0] == approx(a.mean() / a.std(ddof=1))
 
 
 @pytest.mark.filterwarnings("ignore:.*averaged over participants")
@@ -140,22 +145,23 @@ def test_models_are_compared_on_the_same_items():
 )
 def test_ratings_in_each_shape(load, setting, items):
     study, sentences = load(setting + PAIRS, items)
-    table = item_ratings.effects(sentences, item_ratings.column(study, sentences), study.predictions)
-    assert table[["id", "rating", "people"]].to_numpy().tolist() == [["1", 3.5, 1], ["2", 0, 0]]
+    tokens = pd.DataFrame({"item": sentences.index, "surprisal": 1.0})
+    long_form = contrasts.long_form(sentences, tokens, study.predictions)
+    table = STEPS.rated_effects(sentences.assign(rating=people.ratings(study, sentences)), long_form)
+    assert table[["id", "rating"]].to_numpy().tolist() == [["1", 3.5], ["2", 0]]
 
 
 def test_one_rating_for_an_item_and_ratings_that_are_not_there(load):
     study, sentences = load(PAIRS, "good,bad,rating\na,b,6\nc,d,3\n")
-    table = item_ratings.effects(sentences, item_ratings.column(study, sentences), study.predictions)
-    assert list(table["rating"]) == [6, 3] and table["people"].isna().all()
-    assert item_ratings.column(study, sentences.drop(columns="rating")) is None
+    assert list(people.ratings(study, sentences)) == [6, 6, 3, 3]
+    assert people.ratings(study, sentences.drop(columns="rating")) is None
     with pytest.raises(InputError, match=r"item 2.*`rating` is not a number \('high'\)"):
-        item_ratings.column(*load(PAIRS, "good,bad,rating\na,b,6\nc,d,high\n"))
+        people.ratings(*load(PAIRS, "good,bad,rating\na,b,6\nc,d,high\n"))
     with pytest.raises(InputError, match="names the column 'z', which the items lack"):
-        item_ratings.column(*load('ratings = "z"\n' + PAIRS, "good,bad\na,b\n"))
+        people.ratings(*load('ratings = "z"\n' + PAIRS, "good,bad\na,b\n"))
     _, sentences = load(PAIRS, "participant,id,condition,text,rating\nA,1,good,a,7\nB,1,good,a,5\nA,1,bad,b,1\n")
     assert list(sentences["rating"].astype(float)) == [6, 1]
-    assert item_ratings.trials(sentences)[["participant", "rating"]].to_numpy().tolist() == [
+    assert STEPS.single_ratings(sentences)[["participant", "rating"]].to_numpy().tolist() == [
         ["A", 7],
         ["B", 5],
         ["A", 1],
@@ -186,8 +192,11 @@ def test_lieder_reproduces_its_published_values():
     place = pd.Series(sentences.index, sentences["text"])
     own = tokens.assign(item=tokens["item"].map(released["text"]).map(place)).dropna(subset="item")
     effects = contrasts.effects(sentences, own.astype({"item": int}), study.predictions)
-    both = effects.merge(item_ratings.effects(sentences, item_ratings.column(study, sentences), study.predictions))
-    assert [len(both), both["people"].mean(), both["hit"].mean()] == approx([544, 0.919, 0.785], abs=5e-4)
+    long_form = contrasts.long_form(sentences, own.astype({"item": int}), study.predictions)
+    both = effects.merge(STEPS.rated_effects(sentences.assign(rating=people.ratings(study, sentences)), long_form))
+    assert [len(both), (both["rating"] > 1e-6).mean(), both["hit"].mean()] == approx([544, 0.919, 0.785], abs=5e-4)
     verdicts = pd.read_csv(downloads.fetch("lieder") / "results" / "base" / "base_gpt2_accuracy_ref.csv")
-    correct = verdicts.set_index([verdicts["id"] + "/" + verdicts["sent_type"], "type"])["correct"]
+    names = {(*prediction.higher, *prediction.lower): prediction.name for prediction in study.predictions}
+    verdicts["name"] = [names[tuple(map(lieder.in_words, sides.split(">")))] for sides in verdicts["type"]]
+    correct = verdicts.set_index([verdicts["id"] + "/" + verdicts["sent_type"], "name"])["correct"]
     assert effects.set_index(["id", "comparison"])["hit"].to_dict() == correct.to_dict()

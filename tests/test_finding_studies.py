@@ -78,4 +78,6 @@ def test_every_shipped_credit_is_tied_to_its_items():
 def test_edited_fillers_count(home, monkeypatch):
     (home / "built-in" / "anaphora" / "fillers.csv").write_text("good,bad\nI am.,I is.\n")
     monkeypatch.chdir(home / "notebooks")
-    assert list(forced_choice.fillers()["sentence_1"]) == ["I am.", "I is."]
+    study = studies.load("agreement")
+    trials = forced_choice.trials(study, factorial.load(study), fillers="bundled")
+    assert list(trials.query("figure == 'filler'")["sentence_1"]) == ["I am.", "I is."]

@@ -9,11 +9,11 @@ import pytest
 from conftest import needs_mirror
 from pytest import approx
 
-from inasmuch import aggregate, stats, studies
-from inasmuch.corpora import discogem, measured
+from inasmuch import aggregate, studies
+from inasmuch.corpora import discogem
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.papers import senses
-from inasmuch.people import sentence_ratings
+from inasmuch.people import rated_sentences
 
 SENTENCES = ["Nora locked the door.", "The dogs bark at night.", "Door the locked Nora.", "She are here."]
 RATINGS = [[7, 6, 7], [6, 6, 5], [1, 2, 1], [3, 2, 4]]
@@ -31,30 +31,30 @@ def run(tmp_path):
 def test_each_layout_gives_the_same_ratings(write):
     wide = pd.DataFrame(RATINGS, columns=["r1", "r2", "r3"]).assign(sentence=SENTENCES)
     lists = pd.DataFrame({"sentence": SENTENCES, "rating": [str(row) for row in RATINGS]})
-    long = sentence_ratings.read(write(LONG.to_csv(index=False)), "stimulus", "response")
+    long = rated_sentences(write(LONG.to_csv(index=False)), "stimulus", "response")
     assert long.groupby("id")["rating"].agg(list).tolist() == RATINGS
-    for other in (sentence_ratings.read(wide, rating="r1, r2,r3"), sentence_ratings.read(lists)):
+    for other in (rated_sentences(wide, rating="r1, r2,r3"), rated_sentences(lists)):
         pd.testing.assert_frame_equal(other.drop(columns="participant"), long.drop(columns="participant"))
     means = write("sentence;rating\n" + "".join(f"{text};{n},5\n" for n, text in enumerate(SENTENCES)))
-    assert sentence_ratings.read(means)["rating"].tolist() == [0.5, 1.5, 2.5, 3.5]
+    assert rated_sentences(means)["rating"].tolist() == [0.5, 1.5, 2.5, 3.5]
 
 
 def test_nothing_is_left_out_or_merged_in_silence():
     table = pd.DataFrame({"sentence": ["A.", "A.", "*B.", "C.", "D."], "rating": [1, 2, 3, 4, None]})
     with pytest.warns(InasmuchWarning) as caught:
-        read = sentence_ratings.read(table.assign(context=["Why?", "How?", "", "", ""]))
+        read = rated_sentences(table.assign(context=["Why?", "How?", "", "", ""]))
     assert read["id"].nunique() == 4
     assert ["row 3: `sentence` ('*B.') is read as 'B.'" in str(caught[1].message), len(caught)] == [1, 2]
     assert "row 5: no rating" in str(caught[0].message)
     with pytest.raises(InputError, match=r"no header row with `sentence` and `rating`.*the parameters"):
-        sentence_ratings.read(LONG)
+        rated_sentences(LONG)
     with pytest.raises(InputError, match="row 2: `Response` is not a number"):
-        sentence_ratings.read(LONG.astype(str).replace({"Response": {"6": "good"}}).head(3), "Stimulus", "Response")
+        rated_sentences(LONG.astype(str).replace({"Response": {"6": "good"}}).head(3), "Stimulus", "Response")
 
 
 def test_z_scores_take_out_each_participants_use_of_the_scale():
     stretched = LONG.assign(Response=LONG["Response"].where(LONG["Subject"] != "p0", 10 * LONG["Response"] + 3))
-    plain, other = (sentence_ratings.read(t, "Stimulus", "Response", participant="Subject") for t in (LONG, stretched))
+    plain, other = (rated_sentences(t, "Stimulus", "Response", participant="Subject") for t in (LONG, stretched))
     assert other["rating"].tolist() == approx(plain["rating"].tolist())
     assert plain["rating"][0] == approx((7 - 4.25) / np.std([7, 6, 1, 3], ddof=1))
 
@@ -63,10 +63,11 @@ def test_the_ceiling_is_what_the_true_values_reach():
     random = np.random.default_rng(0)
     true = random.normal(size=2000)
     noisy = pd.DataFrame({"id": np.repeat(range(2000), 6), "rating": np.repeat(true, 6) + random.normal(0, 2, 12000)})
-    found = stats.split_half(noisy, splits=10)
+    split_half = cells.steps("acceptability").split_half
+    found = split_half(noisy, splits=10)
     assert found["split_half"] == approx(1 / (1 + 4 / 3), abs=0.03)
     assert found["ceiling"] == approx(np.corrcoef(true, noisy.groupby("id")["rating"].mean())[0, 1], abs=0.02)
-    assert np.isnan(stats.split_half(noisy.drop_duplicates("id"))["ceiling"])
+    assert np.isnan(split_half(noisy.drop_duplicates("id"))["ceiling"])
 
 
 def test_acceptability_on_a_users_file(run, write, scorer):
@@ -88,7 +89,7 @@ def test_acceptability_on_a_users_file(run, write, scorer):
 
 @needs_mirror
 def test_acceptability_on_laus_ratings(run, scorer):
-    given = measured.lau()
+    given = rated_sentences("lau")
     assert given.groupby("setting")["id"].nunique().to_dict() == {"none": 250, "random": 250, "real": 250}
     assert given.query("id == '10037' and setting == 'none'")["rating"].mean() == approx(2.81818, abs=1e-5)
     read = run("acceptability", limit=4)

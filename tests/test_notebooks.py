@@ -106,7 +106,7 @@ def test_anaphora_on_the_release(tmp_path):
 
 def test_anaphora_forced_choice(run, write):
     study = studies.load("agreement")
-    trials = pd.concat([forced_choice.trials(study, factorial.load(study, limit=2)), forced_choice.fillers()])
+    trials = forced_choice.trials(study, factorial.load(study, limit=2), fillers="bundled")
     key = trials.assign(participant="answer key", choice=2 - trials["good_first"])
     table = run("anaphora_forced_choice", study="agreement", limit=2, responses=write(key.to_csv(index=False)))(
         "forced_choice"

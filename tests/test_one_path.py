@@ -17,7 +17,7 @@ import inasmuch
 from inasmuch import aggregate, environment, prose, studies, tables, word_rows
 from inasmuch._cli import _parser, layouts, main
 from inasmuch.errors import InputError
-from inasmuch.people import reading, sentence_ratings
+from inasmuch.people import rated_sentences, reading
 from inasmuch.studies import factorial, markers, slots
 from inasmuch.studies.markers import passages
 from inasmuch.tables import shown
@@ -276,7 +276,7 @@ def test_every_route_gives_the_clean_texts_score(tmp_path_factory, scorer, chang
         command(pd.DataFrame({"a": [first], "b": words[5], "c": second}), "--regions", "a,b,c"),
         command(rows, *ROWS),
         " ".join(reading.load(rows, "word", "item", "position", "rt", hold_out="item").words["word"]),
-        sentence_ratings.read(ratings)["sentence"][0],
+        rated_sentences(ratings)["sentence"][0],
         factorial.load(regions, pd.DataFrame({"good": [f"{first}|{pieces[5]}{second}"], "bad": "a | b"}))["text"][0],
         slots.candidates(slot, slots.load(slot, gap))["continuation"][0],
         variant["context"] + variant["continuation"],
@@ -335,7 +335,7 @@ def test_a_column_that_may_be_the_context_stops_every_route(scorer, write):
     for route in (
         lambda: word_rows.score(table.assign(word="We"), scorer, by="item"),
         lambda: reading.load(table.assign(word="We"), by="item", response="rt"),
-        lambda: sentence_ratings.read(table.assign(sentence="We left.")),
+        lambda: rated_sentences(table.assign(sentence="We left.")),
         lambda: slots.load(studies.load("prepositions"), table.assign(text="We ___ left.")),
         lambda: passages.load(studies.load("instead"), table.assign(lhs="We left.", rhs="we ran.")),
     ):

@@ -22,7 +22,7 @@ from inasmuch._run.kernel import Kernel
 from inasmuch._scoring import served
 from inasmuch.corpora import downloads
 from inasmuch.errors import DownloadError, InputError
-from inasmuch.papers import prompting
+from inasmuch.papers import _prompting as prompting
 from inasmuch.results import Results
 from inasmuch.results.folder import Folder
 from inasmuch.tables.columns import beside

@@ -13,7 +13,7 @@ from pytest import approx
 from inasmuch import Scorer
 from inasmuch._scoring.served import client
 from inasmuch.errors import InasmuchWarning, InputError, ModelError
-from inasmuch.papers import prompting
+from inasmuch.papers import _prompting as prompting
 
 TRIALS = pd.DataFrame({"sentence_1": ["Dogs bark."], "sentence_2": ["Dogs barks."]})
 

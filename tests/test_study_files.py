@@ -151,7 +151,7 @@ def test_the_users_column_sentence_is_the_region(load, scorer):
     whole = scorer.tokens("", list(sentences["text"])).groupby("item")["surprisal"].sum()
     assert list(effects) == approx([second[1] - second[0], whole[1] - whole[0]], abs=1e-3)
     assert effects[0] > 0 > effects[1]
-    assert list(contrasts.describe(study.predictions)["region"]) == ["sentence", "whole text"]
+    assert [prediction.region for prediction in study.predictions] == ["sentence", "whole text"]
 
 
 @pytest.mark.parametrize("name", ["condition", "Condition", "experiment", "text", "regions", "item", "row", "value"])
@@ -225,7 +225,7 @@ def test_a_third_condition_is_used():
 def test_a_pattern_gets_an_answer_or_a_refusal(load, monkeypatch):
     items = "good,bad\nThe label on the bottle by the old door is peeling off today.,The label are.\n"
     assert "q" not in load(PAIRS + "[regions]\nq = '(\\w+ ?)+\\?'", items)[1]["regions"][0]
-    monkeypatch.setattr(factorial, "_PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr(factorial._sentences, "_PATTERN_SECONDS", 0.05)
     with pytest.raises(InputError, match=r"the pattern of `q` passed its limit of 0\.05 second"):
         load(PAIRS + "[regions]\nq = '(.|..|...)+\\d'", items)
 

@@ -164,7 +164,7 @@ def test_a_faulty_suite_is_named(write, change, message):
 @pytest.mark.filterwarnings("ignore:.*mvrr")  # one of its items has the same text twice
 def test_all_34_suites_agree_with_a_plain_reading_of_their_formulas():
     """The formulas are rewritten as Python here only, to have a reading that shares nothing with the parser."""
-    paths = suites.syntaxgym()
+    paths = suites.download("syntaxgym")
     assert len(paths) == 34
     for path in paths:
         raw, expected = json.loads(path.read_text()), []
@@ -182,8 +182,8 @@ def test_all_34_suites_agree_with_a_plain_reading_of_their_formulas():
         study = studies.load(path)
         sentences = factorial.load(study)
         effects = contrasts.effects(sentences, factorial.score(sentences, Words()), study.predictions)
-        verdicts = contrasts.verdicts(effects.assign(system="words"), sentences)
-        assert verdicts[["id", "correct"]].to_numpy().tolist() == expected, path.name
+        verdicts = sentences[["id"]].drop_duplicates().merge(effects)
+        assert verdicts[["id", "hit"]].to_numpy().tolist() == expected, path.name
 
 
 def pairs(paradigm, term, *sentences):
@@ -197,11 +197,9 @@ def pairs(paradigm, term, *sentences):
 AGREE = pairs("agree", "agreement", ("Dogs bark.", "Dogs barks."), ("She are here.", "She is here."))
 
 
-def test_a_blimp_file_is_judged_by_whole_sentences(write, scorer):
-    study = studies.load(write(AGREE, "any name.jsonl"))
-    sentences = factorial.load(study)
-    effects = contrasts.effects(sentences, factorial.score(sentences, scorer), study.predictions)
-    verdicts = contrasts.verdicts(effects.assign(system="m"), sentences)
+def test_a_blimp_file_is_judged_by_whole_sentences(run, write):
+    read = run("factorial_study", study=str(write(AGREE, "any name.jsonl")))
+    verdicts = read("verdicts").assign(system="m")
     assert verdicts.to_csv(index=False).split() == ["id,prediction,system,correct", "9,agree,m,1", "8,agree,m,0"]
     for text, name, message in [
         (AGREE.replace('"Dogs bark."', '""'), "a.jsonl", "row 1: the sentence is empty"),
@@ -215,8 +213,9 @@ def test_a_blimp_file_is_judged_by_whole_sentences(write, scorer):
 
 @needs_mirror
 def test_every_paradigm_of_blimp_has_its_human_agreement():
-    study = studies.load(suites.blimp())
-    people = suites.blimp_agreement().set_index("paradigm")["people"][[p.name for p in study.predictions]]
+    pairs, judgments = suites.download("blimp")
+    study = studies.load(pairs)
+    people = pd.read_csv(judgments).set_index("Condition")["total_mean"][[p.name for p in study.predictions]]
     assert (len(people), len(study._suite[0])) == (67, 134_000)
     assert people.mean() == approx(0.886, abs=5e-4)
 
@@ -234,7 +233,7 @@ def test_the_blimp_notebook(run, tmp_path):
     table = read("phenomena").set_index("phenomenon")["accuracy"]
     assert table.to_dict() == approx({"overall": 2 / 3, "agreement": 0.5, "argument structure": 1}, abs=1e-5)
     assert list(read("verdicts")["id"]) == ["agree/9", "agree/8", "case/9"]
-    assert "66.7% for distilbert/distilgpt2 (least on agreement, 50%)" in read("report.html")
+    assert "66.7% for distilbert/distilgpt2. It does worst on agreement (50%)" in read("report.html")
 
 
 def test_the_syntaxgym_notebook(run, write):

@@ -5,13 +5,15 @@ import pandas as pd
 import scipy.stats
 
 from calibration import MIXED_SETS, Case, Outcomes, excludes, tested
+from calibration.cells import steps
 from inasmuch import contrasts, stats
 from inasmuch.contrasts.formulas import parse
-from inasmuch.studies.factorial import regions
+from inasmuch.studies import factorial
 from inasmuch.studies.files.definition import FactorialStudy
 
 EVEN, UNEVEN = [1] * 24, [20, 20] + [2] * 8
 _APART = [range(24), range(24, 30)]
+_NOTEBOOK = steps("factorial_study")
 _CROSSED = {"a": ["1", "2"], "b": ["1", "2"]}
 
 
@@ -34,12 +36,12 @@ def _study(factors: dict[str, list[str]], between: dict[str, list[str]]) -> tupl
 
 def predictions(random: np.random.Generator, effect: float, sizes: list[int]) -> Outcomes:
     """One prediction, under two models."""
-    items = _items(sizes)
+    items = _items(sizes).assign(figure="f", comparison="c")
     first = items.assign(system="a", effect=effect + _noise(random, items["frame"]))
     both = pd.concat([first, items.assign(system="b", effect=_noise(random, items["frame"]))], ignore_index=True)
     return {
-        "Prediction: mean effect": tested(contrasts.sizes(first, ["system"]).iloc[0], "effect"),
-        "Prediction: effects of two models": tested(contrasts.between(both, []).iloc[0], "difference"),
+        "Prediction: mean effect": tested(_NOTEBOOK.effect_sizes(first).iloc[0], "effect"),
+        "Prediction: effects of two models": tested(_NOTEBOOK.between_models(both, []).iloc[0], "difference"),
     }
 
 
@@ -69,9 +71,9 @@ def formula(random: np.random.Generator, effect: float) -> Outcomes:
         "either", (), (), formula=parse("(*;%a%) > (*;%b%) | (*;%c%) > (*;%d%)", {"*": contrasts.WHOLE}, "abcd")
     )
     found = contrasts.effects(
-        sentences, pd.DataFrame({"item": sentences.index, "surprisal": surprisal}), contrasts.parts([either])
+        sentences, pd.DataFrame({"item": sentences.index, "surprisal": surprisal}), [either, *either.parts]
     )
-    sizes = contrasts.sizes(found, ["comparison"])
+    sizes = _NOTEBOOK.effect_sizes(found.assign(system="model"))
     return {"Formula: any of its tests": (sizes["effect"][1], bool((sizes["p_adjusted"] < 0.05).any()))}
 
 
@@ -82,14 +84,14 @@ def factors(random: np.random.Generator, effect: float, sizes: list[int]) -> Out
     rows["surprisal"] = _noise(random, rows["frame"].astype(str) + rows["condition"]) + effect * (
         rows["condition"] == "22"
     )
-    effects = regions.factor_effects(study, rows).assign(system="model")
-    tests = regions.factor_tests(study, effects)
-    interaction, mean = tests[tests["term"] == "a × b"].iloc[0], regions.means(rows).iloc[4]
+    effects = factorial.factor_effects(study, rows).assign(system="model")
+    tests = factorial.factor_tests(study, effects)
+    interaction, mean = tests[tests["term"] == "a × b"].iloc[0], _NOTEBOOK.condition_means(rows, []).iloc[4]
     centre = rows.groupby("frame")["surprisal"].mean().mean()
     return {
         "Factors: interaction": tested(interaction, "effect"),
         "Factors: any in the family": (interaction["effect"], bool((tests["p_adjusted"] < 0.05).any())),
-        "Factors: Hotelling's test": tested(regions.omnibus(effects[effects["term"] == "a × b"]).iloc[0], "F"),
+        "Factors: Hotelling's test": tested(factorial.factor_tests(study, effects, per="term").iloc[-1], "F"),
         "Factors: within-item interval": excludes(mean, "surprisal", centre),
     }
 
@@ -100,7 +102,9 @@ def between(random: np.random.Generator, effect: float) -> Outcomes:
     rows = _items([1] * 40).assign(group=["x"] * 32 + ["y"] * 8).merge(cells, how="cross").assign(region="s")
     is_small = rows["group"] == "y"
     rows["surprisal"] = _noise(random, rows["id"]) * (1 + 2 * is_small) + effect * (is_small & (rows["a"] == "2"))
-    tests = regions.factor_tests(study, regions.factor_effects(study, rows).assign(system="model")).set_index("term")
+    tests = factorial.factor_tests(study, factorial.factor_effects(study, rows).assign(system="model")).set_index(
+        "term"
+    )
     return {
         "Between items: main effect": tested(tests.loc["group"], "effect"),
         "Between items: interaction": tested(tests.loc["a × group"], "effect"),
@@ -130,7 +134,9 @@ def skewed_groups(
     items["difference"] += effect / 2
     rows = items.reset_index(names="id").merge(cells, how="cross").assign(region="s")
     rows["surprisal"] = rows["level"] + rows["difference"] * np.where(rows["a"] == "2", 0.5, -0.5)
-    tests = regions.factor_tests(study, regions.factor_effects(study, rows).assign(system="model")).set_index("term")
+    tests = factorial.factor_tests(study, factorial.factor_effects(study, rows).assign(system="model")).set_index(
+        "term"
+    )
     return {
         "Between items: main effect": tested(tests.loc["group"], "effect"),
         "Between items: interaction": tested(tests.loc["a × group"], "effect"),
@@ -159,7 +165,7 @@ def ratings(random: np.random.Generator, effect: float, frames: int) -> Outcomes
     """24 people each rate one condition of every item, from 1 to 7. People and items differ in their slopes."""
     study, cells = _study(_CROSSED, {})
     sentences = _items([1] * frames).merge(cells.reset_index(names="list"), how="cross").reset_index(names="sentence")
-    sentences = sentences.join(regions.coding(study.factors, sentences)[0]).assign(
+    sentences = sentences.join(_NOTEBOOK.contrast_codes(study.factors, sentences)[0]).assign(
         score=_noise(random, sentences["id"])
     )
     rows = sentences.merge(pd.DataFrame({"participant": range(24)}), how="cross").rename(columns={"frame": "item"})

@@ -19,6 +19,7 @@ from inasmuch import tables
 from inasmuch.errors import InputError, some
 from inasmuch.tables import formats
 
+__all__ = ["choose"]
 UNKNOWN = 1e-9  # a tenth of the rarest frequency in wordfreq's large lists
 _USUAL = 4.6  # a mean Zipf frequency; running text is near 5.5 in its own language's list
 _RUN = regex.compile(r"\w+(?:['’]\w+)*|\S")  # here `\w` has the vowel signs and accents too
@@ -66,15 +67,19 @@ def check_language(texts: Iterable[str], language: str) -> None:
     """Stop if most of the words are unknown in the language, or are much more usual in another."""
     runs = (run for text in texts for run in _RUN.findall(text) if run.isalpha() or not run.isascii())
     words = [run.casefold() for run in islice(runs, 2000) if any(map(str.isalpha, run))]
-    if len(words) < 4 or (own := zipf(words, language)).mean() > _USUAL:
+    if len(words) < 4:
         return
-    lists = {
-        code: _wordfreq(language).get_frequency_dict(code, "small") for code in _wordfreq("en").available_languages()
-    }
-    fits = {code: np.mean([math.log10(known.get(w, UNKNOWN)) + 9 for w in words]) for code, known in lists.items()}
+    own = zipf(words, language)
+    if own.mean() > _USUAL:
+        return
+    wordfreq, fits = _wordfreq(language), {}
+    for code in wordfreq.available_languages():
+        known = wordfreq.get_frequency_dict(code, "small")
+        fits[code] = np.mean([math.log10(known.get(word, UNKNOWN)) + 9 for word in words])
     best = max(fits, key=fits.__getitem__)
-    if (own < 0.01).mean() > 0.5 or fits[best] > own.mean() + 1:
-        hint = f", perhaps {best!r}" if fits[best] > own.mean() + 1 else ""
+    has_better = fits[best] > own.mean() + 1
+    if has_better or (own < 0.01).mean() > 0.5:
+        hint = f", perhaps {best!r}" if has_better else ""
         raise InputError(
             f"The words do not look like the language {language!r} ({some(dict.fromkeys(words), 4)}), so its "
             f"frequencies would be wrong. Set `language` (--language) to theirs{hint}. For a language that wordfreq "
@@ -135,13 +140,23 @@ class TokenCounts:
         self.description = f"token counts from {', '.join(Path(file).name for file in files)}; 1 for an unseen token"
 
     def __call__(self, texts: pd.Series, tokens: pd.DataFrame) -> pd.Series:
-        spelt, first = tokens["token"], ~tokens["item"].duplicated()
+        spelt = tokens["token"]
         if self._opens_spaced:
-            spelt = spelt.mask(first, " " + spelt.str.lstrip(" "))
+            is_first = ~tokens["item"].duplicated()
+            spelt = spelt.mask(is_first, " " + spelt.str.lstrip(" "))
         counts = spelt.map(lambda token: max(1, self._counts[token])).astype(float)
         return np.log(self._counts.total() / counts)
 
 
 def choose(counts: str = "", language: str = "en") -> WordFrequencies | TokenCounts:
-    """The model that a notebook's `unigram` parameter names: a file of token counts, or "wordfreq"."""
+    """A unigram model for SLOR: from a file of token `counts`, or by default from wordfreq's list for the `language`.
+
+    The file is a JSON object of token to count, or a table with `token` and `count`, for the model's own tokenizer.
+    Call the result with the texts and their token table to get each token's unigram surprisal, in nats. Its
+    `description` says what it is.
+
+    >>> tokens = pd.DataFrame({"item": 0, "token": ["the", " door"], "start": [0, 3], "end": [3, 8]})
+    >>> choose("wordfreq")(pd.Series(["the door"]), tokens).round().tolist()
+    [3.0, 9.0]
+    """
     return WordFrequencies(language) if counts in ("", "wordfreq") else TokenCounts(counts)

@@ -54,11 +54,14 @@ def token_table(sentences: pd.DataFrame) -> pd.DataFrame:
     """The token table of scored sentences. The authors used no BOS, so each first token has no score."""
     rows = []
     for item, name, text, tokens, logprobs in sentences[["id", "text", "tokens", "logprobs"]].itertuples():
-        pieces, values, end = tokens.replace("Ġ", " ").split("|"), [np.nan, *json.loads(logprobs)], 0
+        pieces = tokens.replace("Ġ", " ").split("|")
+        values = [np.nan, *json.loads(logprobs)]
         if "".join(pieces) != text or len(pieces) != len(values):
             raise InputError(f"Item {name}: the released tokens do not match the sentence. Download the files again.")
+        start = 0
         for piece, value in zip(pieces, values, strict=True):
-            rows.append((item, piece, end, end := end + len(piece), -value))
+            rows.append((item, piece, start, start + len(piece), -value))
+            start += len(piece)
     return pd.DataFrame(rows, columns=["item", "token", "start", "end", "surprisal"])
 
 

@@ -7,30 +7,37 @@ import pandas as pd
 from inasmuch.corpora import downloads
 from inasmuch.provenance import Record, recorded
 
-_POLARITY = dict.fromkeys(["affirmative", "know", "managed"], "pos") | dict.fromkeys(
-    ["negation", "doubt", "failed"], "neg"
-)
-_KINDS = {"affirmative_negation", "know_doubt", "managed_failed"}
+# Each kind of item has one construction that introduces a referent, and one that does not.
+_KINDS = [("affirmative", "negation"), ("know", "doubt"), ("managed", "failed")]
+_LEVELS = {"pos": "referent", "neg": "none", "s": "singular", "p": "plural"}  # our words for the authors' codes
 
 
 def items(record: Record = None) -> pd.DataFrame:
     """A row per item and condition: `id`, `frame`, `kind`, `condition`, `context`, `continuation` and `rating`.
 
-    A condition such as `pos_neg_s` says whether each clause introduces a referent, and whether the definite is singular
-    or plural. `rating` is people's mean; nobody rated the kind `know_doubt`. The release's continuations with no
+    A condition such as `referent_none_singular` says whether each clause introduces a referent, and gives the number of
+    the definite. `rating` is people's mean; nobody rated the kind `know_doubt`. The release's continuations with no
     definite are in no comparison, and are not here.
     """
+    kinds, codes = {}, {}
+    for positive, negative in _KINDS:
+        kinds[positive] = kinds[negative] = f"{positive}_{negative}"
+        codes |= {positive: "pos", negative: "neg"}
     table = sentences()
     parts = table["id"].str.extract(r"(?P<frame>\d+_[a-z]+)_(?P<first>[a-z]+)_(?P<second>[a-z]+)_(?P<number>[sp])ref")
-    parts, kinds = parts.dropna(), {word: kind for kind in _KINDS for word in kind.split("_")}
-    sides = table["text"].str.extract(r"(?P<context>.*\.) (?P<continuation>The .*)")
-    rows = parts[["frame"]].assign(
-        kind=parts["first"].map(kinds),
-        condition=parts["first"].map(_POLARITY) + "_" + parts["second"].map(_POLARITY) + "_" + parts["number"],
-    )
-    rows = rows.join(sides).merge(_ratings(), how="left", on=["frame", "kind", "condition"], validate="one_to_one")
+    parts = parts.dropna()
+    rows = parts[["frame"]].assign(kind=parts["first"].map(kinds))
+    rows["condition"] = parts["first"].map(codes) + "_" + parts["second"].map(codes) + "_" + parts["number"]
+    rows = rows.join(table["text"].str.extract(r"(?P<context>.*\.) (?P<continuation>The .*)"))
+    rows = rows.merge(_ratings(), how="left", on=["frame", "kind", "condition"], validate="one_to_one")
+    rows["condition"] = rows["condition"].map(in_words)
     rows.insert(0, "id", rows["frame"] + "/" + rows["kind"])
     return recorded(rows, downloads.source("lieder"), record)
+
+
+def in_words(condition: str) -> str:
+    """Our name for one of the authors' conditions, such as `pos_neg_s`."""
+    return "_".join(_LEVELS[code] for code in condition.split("_"))
 
 
 def sentences() -> pd.DataFrame:
@@ -42,6 +49,8 @@ def sentences() -> pd.DataFrame:
 def _ratings() -> pd.DataFrame:
     """The release gives a sentence's mean rating again in each comparison that it is part of."""
     table = pd.read_csv(downloads.fetch("lieder") / "human" / "human_accuracy.csv")
-    keys, compared = table[["id", "sent_type"]].set_axis(["frame", "kind"], axis=1), table["type"].str.split(">")
-    sides = [keys.assign(condition=compared.str[n], rating=table[f"{s}_rating"]) for n, s in enumerate(["good", "bad"])]
-    return pd.concat(sides).drop_duplicates()
+    item = table[["id", "sent_type"]].set_axis(["frame", "kind"], axis="columns")
+    compared = table["type"].str.split(">")
+    good = item.assign(condition=compared.str[0], rating=table["good_rating"])
+    bad = item.assign(condition=compared.str[1], rating=table["bad_rating"])
+    return pd.concat([good, bad]).drop_duplicates()

@@ -1,36 +1,30 @@
-"""The standard test suites, which `studies.load` reads as factorial studies."""
+"""The standard test suites. `studies.load` reads each of their files as a factorial study."""
 
 from pathlib import Path
 
-import pandas as pd
-
 from inasmuch.corpora import downloads
 from inasmuch.errors import InputError
-from inasmuch.provenance import Record, recorded
+from inasmuch.provenance import Record
+
+__all__ = ["download"]
+_FILES = {
+    "blimp": ["BLiMP.zip", "raw_results/summary/human_validation_summary.csv"],
+    "syntaxgym": ["test_suites/json/*.json"],
+}
 
 
-def blimp() -> Path:
-    """BLiMP.zip, downloaded if need be. `studies.load` reads it as one study with a prediction per paradigm."""
-    return downloads.fetch("blimp") / "BLiMP.zip"
+def download(name: str, record: Record = None) -> list[Path]:
+    """The published files of the collection with this `name`, downloaded and checked if need be.
 
+    "syntaxgym" gives its 34 suites. "blimp" gives a zip of its 67 paradigms, and then a table of how often people
+    agreed with each paradigm's labels. Pass `results.record` as `record` to credit the authors.
 
-def blimp_agreement(record: Record = None) -> pd.DataFrame:
-    """A row per `paradigm`, with `people`: the share of about 100 judgments, on 5 of its pairs, that match the label.
-
-    It includes two paradigms that the authors then left out of BLiMP.
+    >>> [path.name for path in download("blimp")]
+    ['BLiMP.zip', 'human_validation_summary.csv']
     """
-    table = pd.read_csv(downloads.fetch("blimp") / "raw_results" / "summary" / "human_validation_summary.csv")
-    table = table.rename(columns={"Condition": "paradigm", "total_mean": "people"})[["paradigm", "people"]]
-    return recorded(table, downloads.source("blimp"), record)
-
-
-def syntaxgym(folder: str | Path = "", record: Record = None) -> list[Path]:
-    """The published suites, downloaded if need be, or the .json files in `folder`."""
-    if folder:
-        if not (found := sorted(Path(folder).expanduser().glob("*.json"))):
-            raise InputError(f"{folder}: no .json file is in it. Give a folder of SyntaxGym suites.")
-        return found
-    found = sorted((downloads.fetch("syntaxgym") / "test_suites" / "json").glob("*.json"))
+    if name not in _FILES:
+        raise InputError(f"There is no collection of suites called {name!r}. Use {' or '.join(_FILES)}.")
+    folder = downloads.fetch(name)
     if record:
-        record(downloads.source("syntaxgym"))
-    return found
+        record(downloads.source(name))
+    return [path for pattern in _FILES[name] for path in sorted(folder.glob(pattern))]

@@ -37,8 +37,12 @@ def prompts(trials: pd.DataFrame, prompt: str = PROMPT) -> list[str]:
     """The question for each trial, as the model sees it."""
     if "{sentence_1}" not in prompt or "{sentence_2}" not in prompt:
         raise InputError("The prompt must contain {sentence_1} and {sentence_2}.")
-    rows = trials[["sentence_1", "sentence_2"]].to_dict("records")
-    return [re.sub(r"\{(sentence_[12])\}", lambda name, row=row: row[name[1]], prompt) for row in rows]  # type: ignore[misc]
+    return [_filled(prompt, row) for row in trials[["sentence_1", "sentence_2"]].to_dict("records")]
+
+
+def _filled(prompt: str, sentences: dict[Any, str]) -> str:
+    """Any other braces in the prompt, and any in the sentences, are text."""
+    return re.sub(r"\{(sentence_[12])\}", lambda field: sentences[field[1]], prompt)
 
 
 def ask_local(trials: pd.DataFrame, scorer: Any, prompt: str = PROMPT) -> pd.DataFrame:
