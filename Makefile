@@ -69,6 +69,7 @@ bench: $(ENV) ## Time the scorer against its peers, the miner and reruns, and ch
 	$(PYTHON) -m pip install -q $(if $(CONSTRAINTS),-c $(CONSTRAINTS)) -e '.[bench]'
 	$(PYTHON) benchmarks/compare.py $(BENCH_FLAGS)
 	$(PYTHON) benchmarks/large.py
+	$(PYTHON) benchmarks/expectations.py
 	$(PYTHON) benchmarks/mining.py $(MINING_FLAGS)
 	$(PYTHON) benchmarks/loop.py $(LOOP_FLAGS)
 	$(PYTHON) benchmarks/stored.py

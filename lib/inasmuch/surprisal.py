@@ -38,12 +38,16 @@ class Scorer:
     "within_word_l2r" (the default) or "original". `revision` is a branch, tag or commit. Weights load when the first
     text is missing from the cache, and `progress` shows a bar for long calls.
 
-    `bos` is True (the token that opens a document), False (a text's first token has no score) or a token.
-    `prefix_space` puts a space before a text's first word. `cache` is True (the user's cache folder), a folder, or
-    False; a model object is never cached, since it can change. `dtype` is float32 whatever the checkpoint's type,
-    unless you ask for less. `device` is the best one present unless you name it, and a `device_map` of "auto" spreads
-    the model over several. `scheduler` is the address of a Dask scheduler. With `stored`, nothing is computed: the
-    scores are those that ship with the library, for the passages of the study of *otherwise*.
+    `bos` is the token that the model reads before each text: True for the one that opens a document, or a token of
+    your choice. If it is False, a text's first token has no score. `prefix_space` puts a space before the first word.
+
+    `cache` is True (the user's cache folder), a folder, or False. A model object's scores are never cached, since it
+    can change. With `stored`, nothing is computed: the scores are those that ship with the library, for the passages
+    of the study of *otherwise*.
+
+    `dtype` is float32 whatever the checkpoint's type, unless you ask for less. `device` is the best one present unless
+    you name it, and a `device_map` of "auto" spreads the model over several. `scheduler` is the address of a Dask
+    scheduler.
 
     A text is scored exactly as given. With `hints`, one warning points out curly quotes, doubled spaces and the like.
 
@@ -130,20 +134,25 @@ class Scorer:
         end: bool = False,
         max_context: int | None = None,
     ) -> pd.DataFrame:
-        """The token table: a row for each token of each of the `continuations`, given its one of the `contexts`.
+        """The token table: a row for each token of the `continuations`, with its surprisal.
 
-        Columns: `item` (position in the input, or the index of a Series), `token` (the text that it covers), `start`
-        and `end` (offsets into the continuation), `surprisal` and `spans_join` (the token starts in the context).
-        `measures` adds `entropy` (of the distribution that the token is predicted from), `rank` (1 plus the number of
-        more probable tokens) and `context_tokens` (how many tokens before it the model saw). Logits are divided by
-        `temperature` first, and `unit` is "nats" or "bits". With `windows`, texts past the model's window are scored in
-        overlapping ones, and a column of that name counts them. `end` adds a row for the end of each text.
+        The model reads each of the `contexts`, and then scores its continuation. A single string on either side is
+        used for every item. The two are joined as a writer would: by a space, but not before a comma or in Chinese.
+        A `separator` replaces that rule. `names` are what error messages call the items.
 
-        With `max_context`, the model predicts each token from the start token and at most that many earlier tokens, as
-        if the text began there. A text can then be of any length, and needs no windows.
+        The columns are `item` (the position in the input, or the index of a Series), `token` (its text), `start` and
+        `end` (character offsets into the continuation), `surprisal` and `spans_join` (True if the token starts in the
+        context). `unit` is "nats" or "bits". `measures` adds any of these:
 
-        A single string on either side is used for every item. The sides are joined as writers join them: by a space,
-        but not before a comma or in Chinese. A `separator` replaces that rule. `names` are what messages call items.
+        - `entropy`: how uncertain the model was before it saw the token;
+        - `rank`: 1 plus the number of more probable tokens;
+        - `context_tokens`: how many earlier tokens the model saw.
+
+        Logits are divided by `temperature` before any measure is taken. `end` adds a row for the end of each text.
+
+        A text longer than the model's window is an error. With `windows` it is scored in overlapping windows, and a
+        column of that name counts them. With `max_context`, the model predicts each token from the start token and at
+        most that many earlier tokens, as if the text began there. A text can then be of any length.
 
         >>> Scorer("distilbert/distilgpt2").tokens("Nora locked the", "door", measures=["rank"])["rank"].tolist()
         [1.0]
@@ -171,11 +180,14 @@ class Scorer:
     ) -> pd.DataFrame:
         """A row for each word of each continuation: `item`, `word`, `start`, `end`, `surprisal`, `shares_token`.
 
-        `contexts`, `continuations`, `separator`, `windows`, `unit`, `names`, `measures`, `temperature` and
-        `max_context` are as in `tokens`. A word's entropy and rank are those of its first token. Words are those of the
-        spaCy pipeline or language code `parser`, or your `segmentation`: per item, a list or a string with spaces.
-        `tags` adds `lemma`, `pos`, `tag` and `dep`. `corrected` charges a word's surprisal for the space after it and
-        not the space before (Pimentel and Meister 2024).
+        A word's surprisal is the sum over its tokens, and its entropy and rank are those of its first token.
+        `shares_token` marks two words that one token runs across. `contexts`, `continuations`, `separator`, `windows`,
+        `unit`, `names`, `measures`, `temperature` and `max_context` are as in `tokens`.
+
+        The words are found by `parser`, a spaCy pipeline or a language code. To use your own, give a `segmentation`
+        with an entry for each item: a list of words, or a string with spaces between them. `tags` adds `lemma`, `pos`,
+        `tag` and `dep`. With `corrected`, a word's surprisal includes the space after it and not the space before
+        (Pimentel and Meister 2024).
 
         >>> Scorer("distilbert/distilgpt2").words("", "Nora left.", segmentation=["Nora left."])["word"].tolist()
         ['Nora', 'left.']
@@ -192,7 +204,8 @@ class Scorer:
         labels = parsing.tag_spans([item.text for item in items], in_context, parser) if tags else None
         tokens = self._tokens(items, ask, windows, unit, max_context)
         table = _words.grouped(tokens, pd.Series(own, dtype=object), spans)
-        table = table if labels is None else table.join(labels)
+        if labels is not None:
+            table = table.join(labels)
         if windows:
             table["windows"] = table["item"].map(tokens.groupby("item")["windows"].first())
         return self._finished(table, continuations, contexts)
@@ -216,18 +229,15 @@ class Scorer:
         ['door']
         """
         k = whole_number("k", k, least=1)
-        ask, profile = Ask.of((), temperature), self._profile
+        ask = Ask.of((), temperature)
         labels, (given,) = texts.aligned(names, context=contexts)
         gaps = self._gaps(labels, given, to_add=predicting.LONGEST_WORD + 1 if words else 1)
         self._backend.key(replace(ask, measures=predicting.TOP))  # a server refuses before it is asked anything
         self._reading_test.before(given, self._resolve)
-        found: dict[int, predicting.Predictions] = {}
-        spaced = [bool(text.rstrip(" ")[-1:].strip()) or (self._prefix_space and not text) for text in given]
-        for kind in set(spaced):
-            numbers = [number for number in range(len(gaps)) if spaced[number] == kind]
-            arguments = profile, self._at, [gaps[number] for number in numbers], int(k), ask
-            best = predicting.words(*arguments, kind) if words else predicting.tokens(*arguments)
-            found |= zip(numbers, best, strict=True)
+        if words:
+            found = self._likeliest_words(given, gaps, k, ask)
+        else:
+            found = dict(enumerate(predicting.tokens(self._profile, self._at, gaps, k, ask)))
         rows = [(item, rank, *pair) for item in sorted(found) for rank, pair in enumerate(found[item], 1)]
         table = pd.DataFrame(rows, columns=["item", "rank", "word" if words else "token", "probability"])
         return self._finished(table, contexts)
@@ -323,6 +333,21 @@ class Scorer:
         unknown.report()
         return gaps
 
+    def _likeliest_words(
+        self, contexts: list[str], gaps: list[Text], k: int, ask: Ask
+    ) -> dict[int, predicting.Predictions]:
+        """By the context's number. A word starts with a space, except at the start of a text or a line."""
+        needs_space = []
+        for context in contexts:
+            follows_text = context.rstrip(" ")[-1:].strip() != ""
+            needs_space.append(follows_text or (self._prefix_space and not context))
+        found: dict[int, predicting.Predictions] = {}
+        for spaced in set(needs_space):
+            numbers = [number for number in range(len(gaps)) if needs_space[number] == spaced]
+            best = predicting.words(self._profile, self._at, [gaps[number] for number in numbers], k, ask, spaced)
+            found.update(zip(numbers, best, strict=True))
+        return found
+
     def _why_no_samples(self) -> str | None:
         if self._profile.kind == "masked":
             return f"{self.name} is a masked model, which cannot continue a text. Sample from a causal one."
@@ -347,6 +372,7 @@ class Scorer:
         return resolve(self._model.cache, self._backend, ask, jobs, self.name if self._progress else None, unit)
 
     def _at(self, gaps: Sequence[Text], ask: Ask) -> list[np.void]:
+        """The measures at the one position that each of the `gaps` predicts."""
         jobs = [self._backend.jobs(gap)[0] for gap in gaps]
         found = self._resolve(jobs, ask)
         return [found[job][0] for job in jobs]
@@ -356,15 +382,16 @@ class Scorer:
     ) -> pd.DataFrame:
         if max_context is not None:
             max_context = whole_number("max_context", max_context, least=1)
-        factor, then = scale(unit), ask.boundary_ids[-1:].tolist()  # any token: only the boundary before it is used
-        appended = [self._end()] if end else then
+        factor = scale(unit)
+        extra = ask.boundary_ids[-1:].tolist()  # a corrected word needs the distribution after the text's last token
+        appended = [self._end()] if end else extra
         encoded = texts.encode(self._profile, self._backend, items, appended, windows, end, max_context)
         self._backend.key(ask)  # a measure that the model cannot give is refused before anything is computed
         whole_texts = [item.text for item in items]
         self._reading_test.before(whole_texts, self._resolve)
         jobs = (job for item in encoded for job in item.jobs)
         found = self._resolve(jobs, ask, unit="text" if max_context is None else "token")
-        values = [texts.gathered(item, found, ask.record, len(then)) for item in encoded]
+        values = [texts.gathered(item, found, ask.record, len(extra)) for item in encoded]
         spans = [item.spans for item in encoded]
         if "boundary" in ask.measures:
             opening = predicting.opening_correction(self._profile, self._backend, self._at, ask)
@@ -372,10 +399,9 @@ class Scorer:
         table = texts.token_table(items, spans, values, ask.record, factor)
         if end:
             table.loc[~table["item"].duplicated(keep="last"), "token"] = self._profile.spelling(self._profile.end)
-        crossing = [bool(item.text[span[0, 0] : item.origin].strip()) for item, span in zip(items, spans, strict=True)]
-        table["spans_join"] = np.array(crossing, bool)[table["item"]] & ~table["item"].duplicated()
+        table["spans_join"] = texts.spans_join(items, spans, table["item"])
         if ask.context:
-            counts = (texts.context_tokens(item, found, len(self._backend.start), len(then)) for item in encoded)
+            counts = (texts.context_tokens(item, found, len(self._backend.start), len(extra)) for item in encoded)
             table["context_tokens"] = np.concatenate([np.empty(0, int), *counts])
         if windows:
             in_windows = [len(item.jobs) if max_context is None else 1 for item in encoded]

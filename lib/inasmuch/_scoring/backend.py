@@ -1,4 +1,4 @@
-"""What a scorer asks of a kind of model, and the protocol by which it answers.
+"""The interface between a scorer and a back end, which computes scores for one kind of model.
 
 A measure has the same name from the caller to the output layer. A back end imports torch only when it has to compute.
 """
@@ -22,10 +22,11 @@ UNITS = {"nats": 1.0, "bits": 1 / math.log(2)}
 
 @dataclass(frozen=True)
 class Ask:
-    """Measures, in nats, of the distribution whose logits are divided by `temperature`.
+    """Which measures to compute for each scored token. They are in nats, with the logits divided by `temperature`.
 
-    Beside the public ones, `boundary` is the surprisal of all of `boundary_ids` together, and `top_ids` and
-    `top_surprisal` are the `k` likeliest tokens that are not among `boundary_ids`.
+    There are three private measures. `boundary` is the surprisal of any one of the tokens `boundary_ids` coming next.
+    `top_ids` and `top_surprisal` give the `k` likeliest tokens that are not among `boundary_ids`.
+    `context` says whether the user asked for `context_tokens`.
     """
 
     measures: tuple[str, ...] = ("surprisal",)
@@ -37,7 +38,9 @@ class Ask:
     @classmethod
     def of(cls, measures: Iterable[str] | str, temperature: float) -> "Ask":
         """Check a user's request. Surprisal is always given."""
-        names = [name.strip().lower() for name in (measures.split(",") if isinstance(measures, str) else measures)]
+        if isinstance(measures, str):
+            measures = measures.split(",")
+        names = [name.strip().lower() for name in measures]
         if unknown := [name for name in names if name and name not in (*PUBLIC, CONTEXT)]:
             raise InputError(f"There is no measure {unknown[0]!r}. Use {', '.join(PUBLIC)} or {CONTEXT}.")
         if not isinstance(temperature, Real) or not 0 < temperature < math.inf:
@@ -98,19 +101,21 @@ class Backend(Protocol):
 
 
 def windows(first: int, length: int, room: int | None, ahead: int = 0) -> Iterator[tuple[int, int, int, int]]:
-    """(start, first scored, end of scored, end) of each window. They advance by half their size from the text's start.
+    """Cut a text of `length` tokens, scored from `first` on, into windows of at most `room` tokens.
 
-    A token's context is then the same wherever the user's context ends. The last `ahead` tokens of a window are read,
-    but scored in the next.
+    Yields (start, first scored, end of scored, end) for each. Windows advance by half their size from the text's start,
+    so a token sees the same tokens wherever the user's context ends. The last `ahead` tokens of a window are read, but
+    are scored in the next one.
     """
-    low, size = 0, room or length
+    start = 0
+    size = room or length
     while first < length:
-        high = min(low + size, length)
-        stop = high if high == length else high - ahead
-        if stop > first:
-            yield low, first, stop, high
-            first = stop
-        low += max(1, size // 2)
+        end = min(start + size, length)
+        end_of_scored = end if end == length else end - ahead
+        if end_of_scored > first:
+            yield start, first, end_of_scored, end
+            first = end_of_scored
+        start += max(1, size // 2)
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -121,6 +126,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def scale(unit: str) -> float:
+    """The factor that turns nats into this unit."""
     if unit not in UNITS:
         raise InputError(f"unit is {unit!r}. Use 'nats' or 'bits'.")
     return UNITS[unit]

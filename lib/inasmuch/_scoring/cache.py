@@ -38,9 +38,12 @@ class Cache:
     """A failing cache never stops a run: it says why, and the values are computed instead."""
 
     def __init__(self, where: bool | str | Path) -> None:
-        folder = cache_folder() if where is True else Path(where).expanduser() if where else None
-        self.folder = folder
-        self.path = folder / "scores-v1.sqlite" if folder else None
+        self.folder: Path | None = None
+        if where is True:
+            self.folder = cache_folder()
+        elif where:
+            self.folder = Path(where).expanduser()
+        self.path = self.folder / "scores-v1.sqlite" if self.folder else None
         self.revision: str | None = None  # the only one that it has scores for
         self.notes: dict[str, Any] = {}  # for the provenance
         self._writable = True
@@ -52,9 +55,10 @@ class Cache:
         try:
             with closing(_connect(self.path)) as database:
                 for start in range(0, len(keys), 500):
-                    some = keys[start : start + 500]
-                    query = f"SELECT key, checksum, value FROM entries WHERE key IN ({','.join('?' * len(some))})"
-                    rows += database.execute(query, some).fetchall()
+                    batch = keys[start : start + 500]
+                    places = ",".join("?" for _ in batch)
+                    query = f"SELECT key, checksum, value FROM entries WHERE key IN ({places})"
+                    rows += database.execute(query, batch).fetchall()
         except (sqlite3.Error, OSError) as error:
             self._give_up(error)
         found = {name: value for name, crc, value in rows if type(value) is bytes and zlib.crc32(name + value) == crc}
@@ -82,7 +86,7 @@ class Cache:
 
 
 class Stored(Cache):
-    """A model's scores that ship in `data/scores/<owner>/<name>/<commit>/`. They are all that is served."""
+    """A model's scores that ship in `data/scores/<owner>/<name>/<commit>/`. Any other text is an error."""
 
     def __init__(self, where: bool | str | Path, model: object) -> None:
         super().__init__(where)
@@ -127,7 +131,8 @@ def progress_bar(*arguments: Any, **options: Any) -> Any:
         line = "   {desc}: {n:,} of {total:,} {unit}s, {remaining} left"
         pace = {"delay": LINE_EVERY, "mininterval": LINE_EVERY, "miniters": 1}
         return _Lines(*arguments, bar_format=line, leave=False, **pace, **options)
-    return (tqdm.tqdm if style == "text" else tqdm.auto.tqdm)(*arguments, delay=2, mininterval=2, **options)
+    bar = tqdm.tqdm if style == "text" else tqdm.auto.tqdm
+    return bar(*arguments, delay=2, mininterval=2, **options)
 
 
 def stored(

@@ -22,8 +22,9 @@ class LeftToRight:
         if bos and token is None:
             raise ModelError(f"{name} names no token that opens a document. Give it as bos='<s>', or use bos=False.")
         self.start: list[int] = [token] if bos and token is not None else []
-        self.profile, self.bos = profile, profile.spelling(token) if bos else None
-        self.room = profile.window and profile.window - len(self.start)
+        self.profile = profile
+        self.bos = profile.spelling(token) if bos else None
+        self.room = profile.window - len(self.start) if profile.window else None
         profile.check(name, self.start)
 
     def jobs(self, text: Text) -> list[Request]:
@@ -65,13 +66,18 @@ class Causal(LeftToRight):
 
     @property
     def provenance(self) -> dict[str, Any]:
-        return self._source.provenance | {"bos": self.bos} | ({"device": "Dask workers"} if self.scheduler else {})
+        facts = self._source.provenance | {"bos": self.bos}
+        if self.scheduler:
+            facts["device"] = "Dask workers"
+        return facts
 
     def key(self, ask: Ask) -> object:
-        """A job's ids stand for the exact text, the tokenizer, the join and the start token together."""
-        corrected = ask.measures == ("surprisal", "boundary") and ask.temperature == 1
-        corrected = corrected and self.profile.end == self.profile.eos and self.profile.byte_level
-        asked = True if corrected else ask.key  # format 1 writes the measures of a corrected word as `true`
+        """The text, the tokenizer, the join and the start token are left out, since a job's ids reflect them all."""
+        is_corrected = ask.measures == ("surprisal", "boundary") and ask.temperature == 1
+        has_usual_boundaries = self.profile.end == self.profile.eos and self.profile.byte_level
+        asked = ask.key
+        if is_corrected and has_usual_boundaries:
+            asked = True  # as format 1 writes the measures of a corrected word
         return ["causal", self._source.label, self._source.weights, self._source.dtype, asked]
 
     def compute(self, jobs: list[Request], ask: Ask) -> Iterator[Scores]:
@@ -102,7 +108,8 @@ def chat_requests(
     """Each reply after each prompt. A reasoning model answers without thinking first."""
     if not tokenizer.chat_template:
         raise ModelError(f"{name} has no chat template. Use an instruction-tuned model.")
-    endings, found = [ids for ids, _, _ in profile.tokenize(replies)], []
+    endings = [ids for ids, _, _ in profile.tokenize(replies)]
+    found = []
     for prompt in prompts:
         message = [{"role": "user", "content": prompt}]
         text = tokenizer.apply_chat_template(message, add_generation_prompt=True, tokenize=False, enable_thinking=False)

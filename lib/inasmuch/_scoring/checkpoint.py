@@ -95,7 +95,9 @@ class Checkpoint:
         device_map: Any = None,
         needs: str = "config.json",
     ) -> "Checkpoint":
-        folder, settings = Path(name).expanduser(), (dtype_name(dtype), device, device_map)
+        """`needs` is a file that the model must have."""
+        folder = Path(name).expanduser()
+        settings = (dtype_name(dtype), device, device_map)
         with explained(str(name)):
             if folder.is_dir():
                 return cls(str(folder.resolve()), *_checksums(folder, needs), None, *settings)
@@ -123,7 +125,7 @@ class Checkpoint:
     def part(self, loader: str, **options: Any) -> Any:
         """The configuration, the tokenizer or the model, by the name of its class in transformers."""
         folder = Path(self.name)
-        if loader == "AutoTokenizer" and folder.is_dir() and not any(any(folder.glob(f)) for f in VOCABULARY_FILES):
+        if loader == "AutoTokenizer" and folder.is_dir() and not _has_vocabulary(folder):
             raise no_tokenizer(self.name)
         transformers = libraries()
         options |= {"revision": self.revision, "trust_remote_code": False}
@@ -144,7 +146,8 @@ class Checkpoint:
     def file(self, name: str, fetch: bool = False) -> Path | None:
         """One of the checkpoint's files, if it is on this machine or, with `fetch`, on the hub."""
         if Path(self.name).is_dir():
-            return path if (path := Path(self.name, name)).is_file() else None
+            path = Path(self.name, name)
+            return path if path.is_file() else None
         with explained(self.name), suppress(huggingface_hub.errors.EntryNotFoundError):
             return Path(
                 huggingface_hub.hf_hub_download(self.name, name, revision=self.version, local_files_only=not fetch)
@@ -152,11 +155,18 @@ class Checkpoint:
         return None
 
     def _device_name(self) -> str:
-        if self.device_map or self.device not in (None, "", "auto"):
-            return f"device_map {self.device_map}" if self.device_map else str(self.device)
+        """Where the model runs. torch is imported only if this machine may have an accelerator."""
+        if self.device_map:
+            return f"device_map {self.device_map}"
+        if self.device not in (None, "", "auto"):
+            return str(self.device)
         if "torch" in sys.modules or sys.platform == "darwin" or any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
             return str(pick_device(None))
         return "cpu"
+
+
+def _has_vocabulary(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in VOCABULARY_FILES)
 
 
 def _adapter(name: object) -> ModelError:
@@ -168,7 +178,7 @@ def _adapter(name: object) -> ModelError:
 
 
 def _checksums(folder: Path, needs: str) -> tuple[str, str]:
-    """Of the whole model, and of its weights and configuration alone."""
+    """Two checksums of a folder: one of the whole model, and one of its weights and configuration alone."""
     if (folder / "adapter_config.json").is_file() and not ((folder / needs).is_file() and find_spec("peft")):
         raise _adapter(folder)
     if not (folder / needs).is_file():
@@ -180,7 +190,8 @@ def _checksums(folder: Path, needs: str) -> tuple[str, str]:
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").digest()
             whole.update(digest)
-            weights.update(digest if is_weights else b"")
+            if is_weights:
+                weights.update(digest)
     return f"sha256:{whole.hexdigest()}", f"sha256:{weights.hexdigest()}"
 
 
@@ -188,7 +199,12 @@ def pick_device(device: Any) -> Any:
     import torch
 
     if not device or device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        if torch.cuda.is_available():
+            device = "cuda"
+        elif torch.backends.mps.is_available():
+            device = "mps"
+        else:
+            device = "cpu"
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -197,9 +213,12 @@ def pick_device(device: Any) -> Any:
 
 @contextmanager
 def _quiet(logging: Any) -> Iterator[None]:
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    """Hide transformers' warnings, and show its progress bars only for slow steps."""
+    verbosity = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "delay": 5})) if bars else None
+    if bars:
+        hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "delay": 5}))
     try:
         yield
     finally:

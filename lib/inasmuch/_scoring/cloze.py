@@ -34,7 +34,8 @@ class Cloze:
         probe = [(n, (*ids[:n], mask, *ids[n + 1 :])) for n in (2, 5)]
         reference = self._logits(probe).log_softmax(1).cpu().numpy()
         inner = [module for name, module in model.base_model.named_modules() if name.endswith(_AFTER_ATTENTION)]
-        for self.narrowed in [*inner[-1:], model.base_model]:
+        for candidate in [*inner[-1:], model.base_model]:
+            self.narrowed = candidate
             try:
                 if passes.agree(model, self._logits(probe).log_softmax(1).cpu().numpy(), reference):
                     return
@@ -44,27 +45,37 @@ class Cloze:
         warn(f"{name} computes its output layer at every position, which is exact but slower.")
 
     def score(self, jobs: Sequence[Gaps], ask: Ask) -> Iterator[Scores]:
-        for length, group in groupby(sorted(jobs, key=lambda job: (len(job.ids), job)), lambda job: len(job.ids)):
+        """Yield jobs with their values as they finish."""
+        in_order = sorted(jobs, key=lambda job: (len(job.ids), job))
+        for length, group in groupby(in_order, lambda job: len(job.ids)):
             batch, size = [], 0
             for job in group:
                 batch.append(job)
-                if (size := size + length * len(job.hidden)) >= _SHARE_WITHIN:
+                size += length * len(job.hidden)
+                if size >= _SHARE_WITHIN:
                     yield self._together(batch, ask)
                     batch, size = [], 0
             if batch:
                 yield self._together(batch, ask)
 
-    def _together(self, jobs: list[Gaps], ask: Ask) -> Scores:
+    def _distinct_copies(self, jobs: list[Gaps]) -> tuple[list[_Copy], np.ndarray]:
+        """The masked copies that these jobs need, and for each scored token the number of its copy."""
         numbers: dict[_Copy, int] = {}
-        rows = np.array(
-            [
-                numbers.setdefault((n, (*ids[:n], *[self._mask] * count, *ids[n + count :])), len(numbers))
-                for ids, first, hidden in jobs
-                for n, count in enumerate(hidden, first)
-            ]
-        )
+        rows = []
+        for ids, first, hidden in jobs:
+            for position, count in enumerate(hidden, first):
+                masks = [self._mask] * count
+                masked = (*ids[:position], *masks, *ids[position + count :])
+                rows.append(numbers.setdefault((position, masked), len(numbers)))
+        return list(numbers), np.array(rows)
+
+    def _together(self, jobs: list[Gaps], ask: Ask) -> Scores:
+        """Score jobs whose texts have one length."""
+        copies, rows = self._distinct_copies(jobs)
         targets = np.concatenate([ids[first : first + len(hidden)] for ids, first, hidden in jobs])
-        copies, length, values, start = list(numbers), len(jobs[0].ids), np.empty(len(rows), ask.record), 0
+        length = len(jobs[0].ids)
+        values = np.empty(len(rows), ask.record)
+        start = 0
         while start < len(copies):
             stop = start + passes.even_share(len(copies) - start, max(1, self.pass_size // length))
             own = (rows >= start) & (rows < stop)
@@ -79,7 +90,8 @@ class Cloze:
 
     def _logits(self, copies: Sequence[_Copy]) -> torch.Tensor:
         """A row for the gap of each copy."""
-        each, gaps = torch.arange(len(copies)), torch.tensor([position for position, _ in copies])
+        each = torch.arange(len(copies))
+        gaps = torch.tensor([position for position, _ in copies])
 
         def narrow_inputs(_: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
             return tuple(states[each, gaps, None] for states in inputs)

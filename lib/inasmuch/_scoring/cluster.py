@@ -62,9 +62,6 @@ def score(address: str, checkpoint: Checkpoint, requests: Sequence[tree.Request]
 def _wait_for_a_worker(client: Any) -> None:
     try:
         client.wait_for_workers(1, timeout=WORKER_WAIT)
-    except (
-        AttributeError,
-        AssertionError,
-        RuntimeError,
-    ) as error:  # what a client raises once it has lost its scheduler
+    except (AttributeError, AssertionError, RuntimeError) as error:
+        # A client raises these once it has lost its scheduler.
         raise ConnectionError("the scheduler is gone") from error

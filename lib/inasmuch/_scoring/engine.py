@@ -37,26 +37,29 @@ class Engine:
 
     def score(self, requests: Sequence[Request], ask: Ask) -> Iterator[Scores]:
         """Yield requests with their values as they finish."""
-        for scores in chain(
-            self._on_tree(sorted(r for r in requests if len(r.ids) <= self.tree_length), ask),
-            self._in_batches([r for r in requests if len(r.ids) > self.tree_length], ask),
-        ):
+        short = sorted(request for request in requests if len(request.ids) <= self.tree_length)
+        long = [request for request in requests if len(request.ids) > self.tree_length]
+        for scores in chain(self._on_tree(short, ask), self._in_batches(long, ask)):
             yield passes.finite(self.name, scores)
 
     def _on_tree(self, requests: Sequence[Request], ask: Ask) -> Iterator[Scores]:
-        nodes = tree.build(requests)
+        """Run the tree's nodes a row at a time. After each row, yield the requests that it completes."""
         if not requests:
             return
-        by_node = np.argsort(nodes.source, kind="stable")
+        nodes = tree.build(requests)
+        by_node = np.argsort(nodes.source, kind="stable")  # the scored tokens, in the order of their predicting nodes
         sources = nodes.source[by_node]
-        last_needed = np.maximum.accumulate(nodes.source[nodes.bounds[1:] - 1])
+        last_needed = np.maximum.accumulate(nodes.source[nodes.bounds[1:] - 1])  # by a request or any before it
         values = np.empty(len(sources), ask.record)
-        before, start, finished = None, 0, 0
+        before: Row | None = None
+        start = 0  # nodes that are done
+        finished = 0  # requests that are done
         while start < len(nodes.token):
             stop = start + passes.even_share(len(nodes.token) - start, self.row_size)
             low, high = np.searchsorted(sources, np.array([start, stop], sources.dtype))
+            scored = by_node[low:high]
             wanted, rows = np.unique(sources[low:high] - start, return_inverse=True)
-            row, scored = Row(nodes, start, stop, before), by_node[low:high]
+            row = Row(nodes, start, stop, before)
             try:
                 with passes.evaluating(self.model):
                     hidden = row.hidden(self.model, wanted)
@@ -73,8 +76,10 @@ class Engine:
 
     def _in_batches(self, requests: Sequence[Request], ask: Ask) -> Iterator[Scores]:
         """Batch texts of one length. With no padding, this is exact for any architecture."""
-        for length, group in groupby(sorted(requests, key=lambda r: len(r.ids)), key=lambda r: len(r.ids)):
-            waiting, start = list(group), 0
+        by_length = sorted(requests, key=lambda request: len(request.ids))
+        for length, group in groupby(by_length, key=lambda request: len(request.ids)):
+            waiting = list(group)
+            start = 0
             while start < len(waiting):
                 batch = waiting[start : start + max(1, self.row_size // length)]
                 try:
@@ -106,16 +111,20 @@ class Engine:
         return scores
 
     def _self_check(self) -> str | None:
-        """Score a small branching tree both ways, in rows short enough to carry keys and values over."""
-        a = passes.probe(self.model, 16)
-        probe = [Request(a[:9], 1), Request(a[:5] + a[9:13], 1), Request(a[:2] + a[:8:-1], 1)]
+        """Why this model cannot take a tree, or None if it can.
+
+        A small branching tree is scored both ways, in rows so short that keys and values must be carried over.
+        """
+        ids = passes.probe(self.model, 16)
+        probe = [Request(ids[:9], 1), Request(ids[:5] + ids[9:13], 1), Request(ids[:2] + ids[:8:-1], 1)]
         reference = [values["surprisal"] for _, values in self._plain(probe, Ask())]
         if not passes.agree(self.model, reference[0][:4], reference[1][:4]) and not passes.quantized(self.model):
             raise ModelError(
                 f"{self.name} is not a causal language model: a token's score depends on the text after it. "
                 "Use a left-to-right model such as openai-community/gpt2."
             )
-        layer, kinds = self.model.get_output_embeddings(), getattr(self._config, "layer_types", None) or []
+        layer = self.model.get_output_embeddings()
+        kinds = getattr(self._config, "layer_types", None) or []
         if type(layer) is not torch.nn.Linear or layer.weight.is_meta:
             return "its output layer is quantized, adapted or offloaded"
         if getattr(getattr(self.model, "active_peft_config", None), "is_prompt_learning", False):
@@ -131,8 +140,10 @@ class Engine:
             return str(error) if isinstance(error, NoTreeError) else f"it cannot take a tree ({type(error).__name__})"
         finally:
             self.row_size = row_size
-        both = np.concatenate([fast[request]["surprisal"] for request in probe]), np.concatenate(reference)
-        return None if passes.agree(self.model, *both) else "the prefix tree disagrees with the reference"
+        on_tree = np.concatenate([fast[request]["surprisal"] for request in probe])
+        if not passes.agree(self.model, on_tree, np.concatenate(reference)):
+            return "the prefix tree disagrees with the reference"
+        return None
 
     def _exact_length(self) -> float:
         """The length past which the model does something that the short self-check cannot have seen."""

@@ -18,8 +18,19 @@ _BATCH_TOKENS = 640  # of the sources and the trees
 
 
 class _Tree(NamedTuple):
-    jobs: list[_Job]  # with one source
-    nodes: list[tuple[int, ...]]  # what precedes each token of a filler; parents come first
+    """The fillers of one source. A node is the part of a filler that comes before one of its tokens."""
+
+    jobs: list[_Job]
+    nodes: list[tuple[int, ...]]  # parents come first
+
+    @classmethod
+    def of(cls, jobs: list[_Job]) -> "_Tree":
+        openings = (filler[:n] for _, filler in jobs for n in range(len(filler)))
+        return cls(jobs, list(dict.fromkeys(openings)))
+
+    @property
+    def source(self) -> tuple[int, ...]:
+        return self.jobs[0][0]
 
     @property
     def size(self) -> int:
@@ -31,7 +42,9 @@ class Infilling:
     room: int | None = 510  # around the filler: T5 was trained on 512, with the sentinel and the end token
 
     def __init__(self, checkpoint: Checkpoint, profile: Profile) -> None:
-        self._checkpoint, self._end, self.start = checkpoint, profile.eos, list[int]()
+        self._checkpoint = checkpoint
+        self._end = profile.eos
+        self.start: list[int] = []
         found = [profile.tokenizer.token_to_id(spelling) for spelling in ("▁<extra_id_0>", "<extra_id_0>")]  # mT5, T5
         found = [token for token in found if token is not None]
         if not found or self._end is None:
@@ -48,7 +61,10 @@ class Infilling:
         return [(source, tuple(text.ids[text.first : text.stop]))]
 
     def key(self, ask: Ask) -> object:
-        return ["masked", self._checkpoint.label, self._checkpoint.weights, *([ask.key] if ask.key else [])]
+        parts: list[object] = ["masked", self._checkpoint.label, self._checkpoint.weights]
+        if ask.key:  # format 1 writes nothing for plain surprisal
+            parts.append(ask.key)
+        return parts
 
     @cached_property
     def model(self) -> Any:
@@ -64,14 +80,13 @@ class Infilling:
         groups: dict[object, list[_Job]] = {}
         for job in sorted(jobs):
             groups.setdefault(job[0] if self._biased else job, []).append(job)
-        trees = [
-            _Tree(own, list(dict.fromkeys(f[:n] for _, f in own for n in range(len(f))))) for own in groups.values()
-        ]
-        trees.sort(key=lambda tree: (tree.size, len(tree.jobs[0][0])))
+        trees = [_Tree.of(group) for group in groups.values()]
+        trees.sort(key=lambda tree: (tree.size, len(tree.source)))
         for _, alike in groupby(trees, lambda tree: tree.size):
             waiting = list(alike)
             while waiting:
-                count = max(1, _BATCH_TOKENS // (len(waiting[-1].jobs[0][0]) + len(waiting[-1].nodes)))
+                longest = waiting[-1]
+                count = max(1, _BATCH_TOKENS // (len(longest.source) + len(longest.nodes)))
                 batch, waiting = waiting[-count:], waiting[:-count]
                 with evaluating(self.model):
                     scores = self._fill(batch, ask)
@@ -89,11 +104,12 @@ class Infilling:
         from inasmuch._scoring import head
         from inasmuch._scoring.rows import _shadow
 
-        model, width = self.model, 1 + max(len(tree.nodes) for tree in trees)
+        model = self.model
+        width = 1 + max(len(tree.nodes) for tree in trees)
         padded = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True)
-        sources = [torch.tensor(tree.jobs[0][0]) for tree in trees]
+        sources = [torch.tensor(tree.source) for tree in trees]
         ids = torch.full((len(trees), width), model.config.decoder_start_token_id)
-        sees = torch.eye(width, dtype=torch.bool).repeat(len(trees), 1, 1)
+        sees = torch.eye(width, dtype=torch.bool).repeat(len(trees), 1, 1)  # a node sees itself and its ancestors
         rows, targets = [], []
         for number, tree in enumerate(trees):
             place = {node: at for at, node in enumerate(tree.nodes, 1)}  # after the decoder's start token
@@ -106,8 +122,10 @@ class Infilling:
         depth = sees.sum(2) - 1
 
         def by_depth(bias: Any, *arguments: Any, **options: Any) -> Any:
-            own = bias(*arguments, **options)[0][:, depth[:, :, None], depth[:, None]].transpose(0, 1)
-            return own.masked_fill(~sees[:, None], -1e9)
+            """T5's position bias between two nodes' depths in their tree, with all but a node's ancestors hidden."""
+            by_position = bias(*arguments, **options)[0]
+            by_node = by_position[:, depth[:, :, None], depth[:, None]].transpose(0, 1)
+            return by_node.masked_fill(~sees[:, None], -1e9)
 
         with ExitStack() as stack:
             for module in self._biased:
@@ -120,4 +138,5 @@ class Infilling:
             ).logits
         values = head.measure([logits.flatten(0, 1)], np.array(rows), np.array(targets), ask)
         jobs = [job for tree in trees for job in tree.jobs]
-        return list(zip(jobs, np.split(values, np.cumsum([len(filler) for _, filler in jobs])[:-1]), strict=True))
+        ends = np.cumsum([len(filler) for _, filler in jobs])
+        return list(zip(jobs, np.split(values, ends[:-1]), strict=True))

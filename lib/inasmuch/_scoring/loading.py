@@ -25,7 +25,8 @@ def load(checkpoint: Checkpoint | passes.Given, loader: str) -> Any:
     """The model on its device, by the name of its class in transformers."""
     if isinstance(checkpoint, passes.Given):
         return checkpoint.model()
-    name, config = checkpoint.name, checkpoint.part("AutoConfig")
+    name = checkpoint.name
+    config = checkpoint.part("AutoConfig")
     narrow = _stored_type(checkpoint, config)
     options = {"dtype": narrow or getattr(torch, checkpoint.dtype), "output_loading_info": True}
     if checkpoint.device_map:
@@ -60,21 +61,28 @@ def _stored_type(checkpoint: Checkpoint, config: Any) -> torch.dtype | None:
     """The 16-bit type of every stored weight, if keeping it is exact and saves much."""
     if checkpoint.dtype != "float32" or checkpoint.device_map or config.model_type not in _PLAIN:
         return None
-    index, kinds, size = checkpoint.file("model.safetensors.index.json", fetch=True), set(), 0
-    for name in set(json.loads(index.read_bytes())["weight_map"].values()) if index else ["model.safetensors"]:
+    names = {"model.safetensors"}
+    if index := checkpoint.file("model.safetensors.index.json", fetch=True):
+        names = set(json.loads(index.read_bytes())["weight_map"].values())
+    kinds = set()
+    size = 0
+    for name in names:
         if not (file := checkpoint.file(name, fetch=True)):
             return None
         with explained(checkpoint.name), safetensors.safe_open(file, "pt") as stored:
             parts = [stored.get_slice(key) for key in stored.keys()]  # noqa: SIM118 - it is no dict
             kinds |= {part.get_dtype() for part in parts}
             size += sum(math.prod(part.get_shape()) for part in parts)
-    return _NARROW.get(kinds.pop()) if len(kinds) == 1 and size >= NARROW_FROM else None
+    if len(kinds) != 1 or size < NARROW_FROM:
+        return None
+    return _NARROW.get(kinds.pop())
 
 
 def _widen(model: Any) -> None:
     """Compute in float32. The matrices, which are nearly all the weights, are widened only as they are used."""
     for weight in model.parameters():
-        weight.data = weight.data if weight.dim() == 2 else weight.data.float()
+        if weight.dim() != 2:
+            weight.data = weight.data.float()
     model.get_input_embeddings().register_forward_hook(lambda _, __, vectors: vectors.float())
     largest = max(module.weight.numel() for module in model.base_model.modules() if type(module) is torch.nn.Linear)
     model.register_buffer("_widened", torch.empty(largest), persistent=False)
@@ -105,7 +113,8 @@ def _moved(model: Any, checkpoint: Checkpoint) -> Any:
                 "install the build of torch that suits its driver. Otherwise set device='cpu' (--device cpu)."
             )
         return model
-    expected, remedy = _probed(model), "Install the build of torch that suits it, or set device='cpu' (--device cpu)."
+    expected = _probed(model)
+    remedy = "Install the build of torch that suits it, or set device='cpu' (--device cpu)."
     with explained(checkpoint.name):
         model = model.to(target)
     try:
@@ -119,6 +128,9 @@ def _moved(model: Any, checkpoint: Checkpoint) -> Any:
 
 def _probed(model: Any) -> np.ndarray:
     ids = torch.tensor([passes.probe(model, 8)], device=model.device)
-    inputs = {"input_ids": ids} | ({"decoder_input_ids": ids} if model.config.is_encoder_decoder else {})
+    inputs = {"input_ids": ids}
+    if model.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = ids
     with passes.evaluating(model):
-        return np.asarray(model(**inputs).logits.float().log_softmax(-1).gather(-1, ids[..., None]).cpu())
+        log_p = model(**inputs).logits.float().log_softmax(-1)
+        return np.asarray(log_p.gather(-1, ids[..., None]).cpu())

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -64,7 +65,8 @@ def last_logits(model: Any, count: int) -> dict[str, int]:
 
 def even_share(left: int, most: int) -> int:
     """The size of the next pass. Passes of equal size are faster than full ones and a short last one."""
-    return -(-left // -(-left // most))
+    passes = math.ceil(left / most)
+    return math.ceil(left / passes)
 
 
 def halved(name: str, error: Exception, size: int, smallest: int) -> int:
@@ -99,13 +101,14 @@ def agree(model: Any, a: np.ndarray, b: np.ndarray) -> bool:
     """Whether two routes to the same values differ by no more than rounding."""
     if model.dtype in (torch.float16, torch.bfloat16) and not hasattr(model, "_widened"):
         return bool(np.abs(a - b).mean() < 0.25)  # rounding alone moves single tokens by 0.5
-    return bool(np.abs(a - b).max() < (1e-2 if model.config.model_type == "gpt_neox" else 1e-3))
+    tolerance = 1e-2 if model.config.model_type == "gpt_neox" else 1e-3  # Pythia's large logits round coarsely
+    return bool(np.abs(a - b).max() < tolerance)
 
 
 def fastest() -> AbstractContextManager[Any]:
-    """Within it, linear layers use oneDNN where torch's MKL gets half its rate: on AMD's processors with AVX-512.
+    """A context in which linear layers use oneDNN on AMD's processors with AVX-512, where MKL is half as fast.
 
-    The processor decides, not a timing, so that one machine always rounds in the same way.
+    The choice goes by the processor's name and not by a timing, so that one machine always rounds in the same way.
     """
     return _OneDNN() if _gains() and torch.backends.mkldnn.enabled else nullcontext()
 

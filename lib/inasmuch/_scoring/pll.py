@@ -20,8 +20,11 @@ class Masked:
         if profile.mask is None:
             raise ModelError(f"{source.label} is a masked model with no mask token. Give its own tokenizer.")
         profile.check(source.label, [profile.mask, *profile.before, *profile.after])
-        self._source, self._profile, self._pll, self.start = source, profile, pll, profile.before
-        self.room = profile.window and profile.window - len(profile.before) - len(profile.after)
+        self._source = source
+        self._profile = profile
+        self._pll = pll
+        self.start = profile.before
+        self.room = profile.window - len(profile.before) - len(profile.after) if profile.window else None
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -34,20 +37,25 @@ class Masked:
                 f"{self._source.label} is a masked model, which reads both sides of a token. `max_context` needs a "
                 "causal model."
             )
+        hidden = self._hidden(text)
+        before, after = self._profile.before, self._profile.after
+        ahead = (self.room or 0) // 4  # so that a token near a window's end still sees some text after it
+        jobs = []
+        for low, first, stop, high in windows(text.first, len(text.ids), self.room, ahead):
+            if first < text.stop:
+                ids = (*before, *text.ids[low:high], *after)
+                counts = tuple(min(hidden[n], high - n) for n in range(first, min(stop, text.stop)))
+                jobs.append(Gaps(ids, len(before) + first - low, counts))
+        return jobs
+
+    def _hidden(self, text: Text) -> list[int]:
+        """How many tokens to mask when each is scored: itself, and by default the rest of its word."""
         hidden = [1] * len(text.ids)
         if self._pll == "within_word_l2r":
             for n in reversed(range(len(text.words) - 1)):
-                hidden[n] += hidden[n + 1] if text.words[n] == text.words[n + 1] else 0
-        before, after = self._profile.before, self._profile.after
-        return [
-            Gaps(
-                (*before, *text.ids[low:high], *after),
-                len(before) + first - low,
-                tuple(min(hidden[n], high - n) for n in range(first, min(stop, text.stop))),
-            )
-            for low, first, stop, high in windows(text.first, len(text.ids), self.room, (self.room or 0) // 4)
-            if first < text.stop
-        ]
+                if text.words[n] == text.words[n + 1]:
+                    hidden[n] += hidden[n + 1]
+        return hidden
 
     def key(self, ask: Ask) -> object:
         if "boundary" in ask.measures:

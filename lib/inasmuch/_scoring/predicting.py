@@ -15,6 +15,7 @@ from inasmuch.errors import InputError
 LONGEST_WORD = 12  # tokens
 Predictions = list[tuple[str, float]]  # with their probabilities, likeliest first
 At = Callable[[Sequence[Text], Ask], list[np.void]]  # the measures at the one scored position of each text
+_ANY_TOKEN = 0  # holds the place of the token that is predicted
 TOP = ("top_ids", "top_surprisal")
 # U+FFFD is what a token that holds part of a character decodes to.
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f\ufffd])"
@@ -23,78 +24,109 @@ _WORD = re.compile(r"[^\W_][\w\u0300-\u036f]*(?:['’]\w+)*")
 
 def gap(profile: Profile, name: str, context: str, prefix_space: bool) -> Text:
     """The position to predict: after the context or, for a masked model, at its `___`."""
-    before, *after = re.split("_{3,}", context) if profile.kind == "masked" else [context]
-    if profile.kind == "masked" and len(after) != 1:
-        raise InputError(f"{name}: a masked model predicts a gap. Mark one with ___, as in 'She locked the ___.'")
+    before, after = context, ""
+    if profile.kind == "masked":
+        sides = re.split("_{3,}", context)
+        if len(sides) != 2:
+            raise InputError(f"{name}: a masked model predicts a gap. Mark one with ___, as in 'She locked the ___.'")
+        before, after = sides
     before = before.rstrip(" ")  # the space belongs to the token that is predicted
-    before = " " + before if prefix_space and before[:1].strip() else before
-    left, *right = (ids for ids, _, _ in profile.tokenize([before, *after]))
-    if after and after[0][:1].strip() and profile.adds_space:
-        right = [profile.attached(after[0])[0]]
-    return Text([*left, 0, *(right[0] if right else [])], len(left), len(left) + 1)
+    if prefix_space and before[:1].strip():
+        before = " " + before
+    left, right = (ids for ids, _, _ in profile.tokenize([before, after]))
+    if after[:1].strip() and profile.adds_space:
+        right = profile.attached(after)[0]
+    return Text([*left, _ANY_TOKEN, *right], len(left), len(left) + 1)
 
 
 def tokens(profile: Profile, at: At, gaps: Sequence[Text], k: int, ask: Ask) -> list[Predictions]:
-    return [
-        [(profile.pieces[token], p) for token, p in _listed(values)]
-        for values in at(gaps, replace(ask, measures=TOP, k=min(k, profile.size)))
-    ]
+    """The `k` likeliest tokens in each gap."""
+    top = replace(ask, measures=TOP, k=min(k, profile.size))
+    return [[(profile.pieces[token], p) for token, p in _listed(values)] for values in at(gaps, top)]
 
 
 def words(profile: Profile, at: At, gaps: Sequence[Text], k: int, ask: Ask, spaced: bool) -> list[Predictions]:
-    """A best-first search, which ends when no unfinished word could pass the kth finished one.
+    """The `k` likeliest words in each gap, by a best-first search. It ends when no unfinished word could be among them.
 
     A word's probability is that of its tokens, times that of a next token that does not carry it on. With `spaced`, a
     word starts with a space; at the start of a text or a line it need not.
     """
 
-    def others(pattern: str) -> np.ndarray:
+    def not_matching(pattern: str) -> np.ndarray:
         return np.flatnonzero([not re.match(pattern, piece) for piece in profile.pieces])
 
-    width = min(max(64, 4 * k), profile.size)
-    opening = replace(ask, measures=("boundary", *TOP), boundary_ids=others(f" {'' if spaced else '?'}{_LETTER}"))
-    onward = replace(opening, boundary_ids=others(f"['’]?{_LETTER}"))
+    first_piece = f" {_LETTER}" if spaced else f" ?{_LETTER}"
+    later_piece = f"['’]?{_LETTER}"
+    opening = replace(ask, measures=("boundary", *TOP), boundary_ids=not_matching(first_piece))
+    onward = replace(opening, boundary_ids=not_matching(later_piece))
+    width = min(max(64, 4 * k), profile.size)  # how many tokens are tried at each step
     results: dict[int, Predictions] = {}
     while unsure := [n for n in range(len(gaps)) if n not in results]:
-        found = _search(profile, at, [gaps[n] for n in unsure], k, replace(opening, k=width), replace(onward, k=width))
-        results |= {n: best for n, (best, sure) in zip(unsure, found, strict=True) if sure or width == profile.size}
+        beams = _search(profile, at, [gaps[n] for n in unsure], k, replace(opening, k=width), replace(onward, k=width))
+        for n, beam in zip(unsure, beams, strict=True):
+            if beam.is_complete or width == profile.size:
+                results[n] = beam.best()
         width = min(4 * width, profile.size)
     return [results[n] for n in range(len(gaps))]
 
 
-def _search(
-    profile: Profile, at: At, gaps: list[Text], k: int, opening: Ask, onward: Ask
-) -> list[tuple[Predictions, bool]]:
-    """Each gap's words, and whether every token beyond the `opening.k` that were tried is too unlikely to matter."""
-    unfinished = [[(p, [token]) for token, p in _listed(values)] for values in at(gaps, opening)]
-    untried = [own[-1][0] if len(own) == opening.k else 0.0 for own in unfinished]
-    finished: list[dict[str, float]] = [{} for _ in gaps]
+class _Beam:
+    """The search for the `k` likeliest words in one gap."""
 
-    def floor(n: int) -> float:
-        return sorted(finished[n].values())[-k] if len(finished[n]) >= k else 0.0
+    def __init__(self, gap: Text, k: int, first_tokens: list[tuple[int, float]], width: int) -> None:
+        self.context = gap.ids[:-1]
+        self._k = k
+        self._unfinished = [(p, [token]) for token, p in first_tokens]
+        self._finished: dict[str, float] = {}
+        # No word that has a token which we did not try is likelier than this.
+        self._untried = first_tokens[-1][1] if len(first_tokens) == width else 0.0
 
-    while True:
-        turn = []
-        for n, own in enumerate(unfinished):
-            least = floor(n)
-            live = sorted((word for word in own if word[0] > least and len(word[1]) <= LONGEST_WORD), reverse=True)
-            turn += [(n, p, ids) for p, ids in live[: 2 * k]]
-            unfinished[n] = live[2 * k :]
-        if not turn:
-            break
-        longer = [[*gaps[n].ids[:-1], *ids, 0] for n, _, ids in turn]
+    @property
+    def _floor(self) -> float:
+        """The probability that a word must pass to be among the best."""
+        if len(self._finished) < self._k:
+            return 0.0
+        return sorted(self._finished.values())[-self._k]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the tokens that were not tried are all too unlikely to matter."""
+        return self._untried <= self._floor
+
+    def take(self) -> list[tuple[float, list[int]]]:
+        """Take out the likeliest unfinished words, each as its probability and its tokens."""
+        floor = self._floor
+        live = [(p, ids) for p, ids in self._unfinished if p > floor and len(ids) <= LONGEST_WORD]
+        live.sort(reverse=True)
+        self._unfinished = live[2 * self._k :]
+        return live[: 2 * self._k]
+
+    def extend(self, text: str, p: float, ids: list[int], following: np.void) -> None:
+        """Let a word end after `ids`, or go on with each of the likeliest `following` tokens."""
+        if _WORD.fullmatch(text):
+            as_whole_word = p * float(np.exp(-following["boundary"]))
+            self._finished[text] = max(self._finished.get(text, 0.0), as_whole_word)
+        self._unfinished += [(p * step, [*ids, token]) for token, step in _listed(following)]
+        self._untried = max(self._untried, p * float(np.exp(-following["top_surprisal"][-1])))
+
+    def best(self) -> Predictions:
+        return sorted(self._finished.items(), key=lambda pair: -pair[1])[: self._k]
+
+
+def _search(profile: Profile, at: At, gaps: list[Text], k: int, opening: Ask, onward: Ask) -> list[_Beam]:
+    """Search all the gaps together, so that each step is one call to the model."""
+    firsts = at(gaps, opening)
+    beams = [_Beam(gap, k, _listed(values), opening.k) for gap, values in zip(gaps, firsts, strict=True)]
+    while taken := [(beam, p, ids) for beam in beams for p, ids in beam.take()]:
+        longer = [[*beam.context, *ids, _ANY_TOKEN] for beam, _, ids in taken]
         following = at([Text(ids, len(ids) - 1, len(ids)) for ids in longer], onward)
-        for (n, p, ids), values in zip(turn, following, strict=True):
-            if _WORD.fullmatch(word := profile.tokenizer.decode(ids).strip()):
-                finished[n][word] = max(finished[n].get(word, 0.0), p * float(np.exp(-values["boundary"])))
-            unfinished[n] += [(p * step, [*ids, token]) for token, step in _listed(values)]
-            untried[n] = max(untried[n], p * float(np.exp(-values["top_surprisal"][-1])))
-    return [
-        (sorted(own.items(), key=lambda pair: -pair[1])[:k], untried[n] <= floor(n)) for n, own in enumerate(finished)
-    ]
+        for (beam, p, ids), values in zip(taken, following, strict=True):
+            beam.extend(profile.tokenizer.decode(ids).strip(), p, ids, values)
+    return beams
 
 
 def _listed(values: np.void) -> list[tuple[int, float]]:
+    """The likeliest tokens, each with its probability."""
     pairs = zip(values["top_ids"].tolist(), np.exp(-values["top_surprisal"].astype(float)).tolist(), strict=True)
     return [(int(token), p) for token, p in pairs if p > 0]
 
@@ -106,13 +138,16 @@ def opening_correction(profile: Profile, backend: Backend, at: At, ask: Ask) -> 
         return math.nan
     values = at([text], ask)[0]
     end, boundary = float(values["surprisal"]), float(values["boundary"])
-    return -boundary if profile.adds_space else math.log(1 - math.exp(-boundary) + math.exp(-end))
+    if profile.adds_space:
+        return -boundary
+    return math.log(1 - math.exp(-boundary) + math.exp(-end))
 
 
 def corrected(item: Joined, spans: np.ndarray, values: np.ndarray, first_word: float) -> np.ndarray:
     """Move the cost of each space to the token before it. `values` has one record more, for the end of the text."""
     spaced = np.array([item.text[start].isspace() for start in spans[:, 0].tolist()] + [True])
-    cost, tokens = np.where(spaced, values["boundary"], 0), values[:-1].copy()
+    cost = np.where(spaced, values["boundary"], 0)
+    tokens = values[:-1].copy()
     tokens["surprisal"] += cost[1:] - cost[:-1]
     if spans[0, 0] == 0 and not spaced[0]:
         tokens["surprisal"][0] += first_word

@@ -50,36 +50,30 @@ class Profile:
     @classmethod
     def of(cls, name: str, config: Any, tokenizer: Any) -> "Profile":
         """`config` is None for a served model of which only the tokenizer is at hand."""
-        from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
-
         if not getattr(tokenizer, "is_fast", False):
             raise ModelError(f"The tokenizer of {name} gives no character offsets. Use one with a tokenizer.json.")
         if len(set(tokenizer.get_vocab()) - set(tokenizer.get_added_vocab())) < 2:
             raise no_tokenizer(name)
-        text, kind = config and config.get_text_config(), "causal"
-        window = next(filter(None, (getattr(text, setting, None) for setting in _WINDOWS)), None)
-        if config and config.is_encoder_decoder:
-            kind = "infilling"
-        elif config and config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
-            kind = "causal" if getattr(text, "is_decoder", False) or getattr(text, "causal", False) else "masked"
-            window = window - 2 if window and any(part in config.model_type for part in _OFFSET_POSITIONS) else window
+        text_config = config.get_text_config() if config else None
         around = tokenizer("a", return_special_tokens_mask=True)
-        own = np.flatnonzero(np.array(around["special_tokens_mask"]) == 0)
-        before, after = around["input_ids"][: own[0]], around["input_ids"][own[-1] + 1 :]
+        ordinary = np.flatnonzero(np.array(around["special_tokens_mask"]) == 0)
+        before = around["input_ids"][: ordinary[0]]
+        after = around["input_ids"][ordinary[-1] + 1 :]
         eos = tokenizer.eos_token_id
-        starts = [getattr(text, "bos_token_id", None), tokenizer.bos_token_id, eos]
+        starts = [getattr(text_config, "bos_token_id", None), tokenizer.bos_token_id, eos]
+        end = _document_token(tokenizer, [eos])
         return cls(
-            kind,
-            window if window and window > 0 else None,
-            getattr(text, "vocab_size", len(tokenizer)),
-            before,
-            after,
-            before[0] if before else _document_token(tokenizer, starts),
-            eos if (end := _document_token(tokenizer, [eos])) is None else end,
-            eos,
-            tokenizer.mask_token_id,
-            tokenizer.unk_token_id if tokenizer.unk_token_id != eos else None,
-            tokenizer.backend_tokenizer.to_str(),
+            kind=_kind(config),
+            window=_window(config),
+            size=getattr(text_config, "vocab_size", len(tokenizer)),
+            before=before,
+            after=after,
+            start=before[0] if before else _document_token(tokenizer, starts),
+            end=eos if end is None else end,
+            eos=eos,
+            mask=tokenizer.mask_token_id,
+            unknown=tokenizer.unk_token_id if tokenizer.unk_token_id != eos else None,
+            rules=tokenizer.backend_tokenizer.to_str(),
         )
 
     @classmethod
@@ -89,19 +83,25 @@ class Profile:
         `identity` must change with the model's configuration and with its tokenizer.
         """
         name = key(identity, "own rules", version("transformers"), version("tokenizers")).hex()
-        path, recent = folder and folder / "models-v1" / f"{name}.json.gz", _recent(name)
+        path = folder / "models-v1" / f"{name}.json.gz" if folder else None
+        in_memory = _recent(name)  # empty, or holds the profile
         if path and path.exists():
             with suppress(OSError, EOFError, zlib.error, ValueError, TypeError):  # damaged
-                recent[:] = recent or [cls(**json.loads(gzip.decompress(path.read_bytes())))]
-                return recent[0]
-        recent[:] = recent or [make()]
+                if not in_memory:
+                    in_memory.append(cls(**json.loads(gzip.decompress(path.read_bytes()))))
+                return in_memory[0]
+        if not in_memory:
+            in_memory.append(make())
         if path:
-            with suppress(OSError):  # the score cache reports a folder that cannot be written
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial = path.with_suffix(f".{os.getpid()}")
-                partial.write_bytes(gzip.compress(json.dumps(asdict(recent[0])).encode(), 1))
-                partial.replace(path)
-        return recent[0]
+            in_memory[0]._save(path)
+        return in_memory[0]
+
+    def _save(self, path: Path) -> None:
+        with suppress(OSError):  # the score cache reports a folder that cannot be written
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}")
+            partial.write_bytes(gzip.compress(json.dumps(asdict(self)).encode(), 1))
+            partial.replace(path)
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -175,6 +175,36 @@ class Profile:
         return [text.removeprefix(opening) for text in texts]
 
 
+def _is_like_bert(config: Any) -> bool:
+    """Whether the model is an encoder of an architecture that is trained by masking."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+    return not config.is_encoder_decoder and config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+
+def _kind(config: Any) -> str:
+    if config is None:
+        return "causal"
+    if config.is_encoder_decoder:
+        return "infilling"
+    text_config = config.get_text_config()
+    reads_left_to_right = getattr(text_config, "is_decoder", False) or getattr(text_config, "causal", False)
+    if _is_like_bert(config) and not reads_left_to_right:
+        return "masked"
+    return "causal"
+
+
+def _window(config: Any) -> int | None:
+    """The most tokens that the model can read, if its configuration says."""
+    if config is None:
+        return None
+    stated = (getattr(config.get_text_config(), setting, None) for setting in _WINDOWS)
+    window: int = next(filter(None, stated), 0)
+    if _is_like_bert(config) and any(part in config.model_type for part in _OFFSET_POSITIONS):
+        window -= 2
+    return window if window > 0 else None
+
+
 @lru_cache(maxsize=3)
 def _recent(name: str) -> list[Profile]:
     """A place for each of the last few profiles, since building a tokenizer takes up to a second."""
@@ -182,13 +212,15 @@ def _recent(name: str) -> list[Profile]:
 
 
 def _document_token(tokenizer: Any, candidates: list[int | None]) -> int | None:
-    """The first candidate that can bound a document. In the place of a chat marker, that is `<|endoftext|>`.
+    """The first of the `candidates` that can open or end a document. A chat marker is replaced by `<|endoftext|>`.
 
     A configuration often keeps its class's default id, which under another tokenizer is an ordinary token.
     """
     special = set(tokenizer.added_tokens_decoder) - {tokenizer.pad_token_id, tokenizer.unk_token_id}
     special |= {tokenizer.bos_token_id, tokenizer.eos_token_id}
-    for token in (token for token in candidates if isinstance(token, int) and token in special):
+    for token in candidates:
+        if not isinstance(token, int) or token not in special:
+            continue
         if not _CHAT_MARKER.search(tokenizer.convert_ids_to_tokens(token)):
             return token
         if (plain := tokenizer.get_vocab().get("<|endoftext|>")) is not None:

@@ -45,7 +45,8 @@ def _gelu(x: torch.Tensor) -> torch.Tensor:
     if x.dtype != torch.float32:
         return torch.nn.functional.gelu(x, approximate="tanh")
     constant = x.new_tensor(_GELU)
-    for part in x.view(-1).split(1 << 17) if x.is_cpu else [x]:  # small enough to stay in the processor's cache
+    parts = x.view(-1).split(1 << 17) if x.is_cpu else [x]  # small enough to stay in the processor's cache
+    for part in parts:
         part.mul_(torch.addcmul(constant, part, part, value=0.044715 * _GELU).mul_(part).sigmoid_())
     return x
 
@@ -69,7 +70,8 @@ class Row:
     def __init__(self, tree: Tree, start: int, stop: int, before: "Row | None") -> None:
         self.tree, self.start, self.stop = tree, start, stop
         self.past = before.kept if before else []
-        self.keys = np.concatenate([before.kept_nodes if before else np.empty(0, int), np.arange(start, stop)])
+        carried = before.kept_nodes if before else np.empty(0, int)
+        self.keys = np.concatenate([carried, np.arange(start, stop)])  # the nodes that this row can attend to
         self.keep = np.flatnonzero(tree.end[self.keys] > stop)
         self.kept_nodes: np.ndarray = self.keys[self.keep]
         self.kept: list[tuple[torch.Tensor, torch.Tensor]] = []  # per layer
@@ -82,7 +84,8 @@ class Row:
             torch.as_tensor(column[self.start : self.stop], dtype=torch.long, device=input_device(model))[None]
             for column in (self.tree.token, self.tree.depth)
         )
-        index, trunk = torch.as_tensor(wanted, dtype=torch.long), _trunk(model)
+        index = torch.as_tensor(wanted, dtype=torch.long)
+        trunk = _trunk(model)
         with ExitStack() as stack:
             for change in self._changes(trunk, index):
                 stack.enter_context(_shadow(*change))
@@ -93,6 +96,7 @@ class Row:
         return states[0, index.to(states.device)]
 
     def _changes(self, trunk: Any, wanted: torch.Tensor) -> Iterator[tuple[Any, str, Any]]:
+        """The attributes to set during a pass, each as (object, name, value)."""
         yield trunk.config, "_attn_implementation_internal", "inasmuch"
         last_mlp = None
         for name, module in trunk.named_modules():
@@ -105,7 +109,9 @@ class Row:
             elif kind == "NewGELUActivation":
                 yield module, "forward", _gelu
             elif name.endswith(".mlp") and kind.endswith("MLP"):
-                last_mlp = module if name.split(".")[-2] == str(trunk.config.num_hidden_layers - 1) else last_mlp
+                layer = name.split(".")[-2]
+                if layer == str(trunk.config.num_hidden_layers - 1):
+                    last_mlp = module
         if last_mlp is not None and len(wanted) < self.stop - self.start:
             yield last_mlp, "forward", partial(_only_at, wanted, last_mlp.forward)
 
@@ -139,8 +145,10 @@ class Row:
     def _masks(self, window: int | None, like: torch.Tensor) -> list[tuple[slice, torch.Tensor, torch.Tensor]]:
         """Per block of queries: their place in the row, the keys that they see and an additive mask."""
         blocks = self._blocks.setdefault((window, like.device, like.dtype), [])
+        if blocks:  # an earlier layer has made them
+            return blocks
         size = CPU_BLOCK if like.is_cpu else ACCELERATOR_BLOCK
-        for low in () if blocks else range(self.start, self.stop, size):
+        for low in range(self.start, self.stop, size):
             high = min(low + size, self.stop)
             keys = np.flatnonzero(self.tree.visible(low, high, self.keys))
             allowed = self.tree.mask(np.arange(low, high), self.keys[keys], window)

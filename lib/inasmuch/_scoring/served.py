@@ -7,7 +7,6 @@ import json
 import os
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -58,12 +57,15 @@ def _is_openai(url: str) -> bool:
 
 def _key(url: str) -> str | None:
     """OpenAI's key goes to OpenAI alone."""
-    return (os.environ.get("OPENAI_API_KEY") if _is_openai(url) else None) or setting("api_key")
+    if _is_openai(url) and os.environ.get("OPENAI_API_KEY"):
+        return os.environ["OPENAI_API_KEY"]
+    return setting("api_key")
 
 
 def without_key(error: Exception, url: str) -> str:
     """A server may quote the key in its refusal, and a failed notebook keeps the message."""
-    return str(error).replace(secret, "[key]") if (secret := _key(url)) else str(error)
+    secret = _key(url)
+    return str(error).replace(secret, "[key]") if secret else str(error)
 
 
 class Served(LeftToRight):
@@ -71,7 +73,8 @@ class Served(LeftToRight):
         super().__init__(name, profile, bos)
         self._cache = cache
         self._url, self._name = url.rstrip("/"), name
-        self.room = self.room and self.room - 1  # the server adds a token
+        if self.room:
+            self.room -= 1  # the server adds a token
         self._client = client(url, RETRIES, timeout=300)
 
     @property
@@ -85,24 +88,34 @@ class Served(LeftToRight):
                 f"{self._name} is served, and a server gives only each token's surprisal. Entropy, rank, temperature, "
                 "predictions and corrected word probabilities need the weights: leave `endpoint` out."
             )
-        return ["served", self._url, self._name, _NO_REVISION, *filter(None, [self._weights])]
+        parts: list[object] = ["served", self._url, self._name, _NO_REVISION]
+        if self._weights:  # format 1 writes nothing for the first set
+            parts.append(self._weights)
+        return parts
 
     @cached_property
     def _weights(self) -> int:
-        """Number the sets of weights that have been served under this name, by their scores for one text.
+        """Which set of weights the server has now: 0 for the first that we saw under this name, and so on.
 
-        If the server does not answer, the cached scores of the last set are still served.
+        Sets are told apart by their scores for one text. If the server does not answer, it is taken to have the last
+        set, whose cached scores can then still be used.
         """
         if not self._cache.path:
             return 0
-        name, ids = key("weights", self._url, self._name, _NO_REVISION), next(self.profile.tokenize([_PROBE]))[0]
-        last, known = json.loads(self._cache.get([name]).get(name, b"[0, []]"))
-        with suppress(ModelError):
-            now = self._score(Request(tuple(ids), 1), self._client.with_options(max_retries=1))[1].tolist()
-            same = (n for n, old in enumerate(known) if len(old) == len(now) and np.allclose(old, now, 0, _NOISE))
-            last = next(same, len(known))
-            self._cache.put([(name, json.dumps([last, known if last < len(known) else [*known, now]]).encode())])
-        return int(last)
+        entry = key("weights", self._url, self._name, _NO_REVISION)
+        last, known = json.loads(self._cache.get([entry]).get(entry, b"[0, []]"))
+        ids = next(self.profile.tokenize([_PROBE]))[0]
+        try:
+            _, values = self._score(Request(tuple(ids), 1), self._client.with_options(max_retries=1))
+        except ModelError:
+            return int(last)
+        now = values.tolist()
+        same = (n for n, old in enumerate(known) if len(old) == len(now) and np.allclose(old, now, 0, _NOISE))
+        number = next(same, len(known))
+        if number == len(known):
+            known.append(now)
+        self._cache.put([(entry, json.dumps([number, known]).encode())])
+        return number
 
     def compute(self, jobs: list[Request], ask: Ask) -> Iterator[Scores]:
         waiting = iter(sorted(jobs))  # neighbours share a prefix, which a server can reuse
@@ -137,7 +150,10 @@ class Served(LeftToRight):
 
 
 def _fault(job: Request, values: list[Any], usage: Any) -> str | None:
-    sent, read, made = len(job.ids), getattr(usage, "prompt_tokens", None), getattr(usage, "completion_tokens", None)
+    """What is wrong with a server's answer, if anything."""
+    sent = len(job.ids)
+    read = getattr(usage, "prompt_tokens", None)
+    made = getattr(usage, "completion_tokens", None)
     if read and read != sent:
         return f"it was sent {sent} tokens and read {read}"
     if len(values) - sent not in (0, 1 if made is None else made):

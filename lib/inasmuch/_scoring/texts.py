@@ -110,6 +110,7 @@ def join(
     names: Iterable[object] | None,
     prefix_space: bool = False,
 ) -> list[Joined]:
+    """Join each context to its continuation."""
     labels, columns = aligned(names, context="" if contexts is None else contexts, continuation=continuations)
     if empty := [label for label, text in zip(labels, columns[1], strict=True) if not text.strip()]:
         raise InputError(f"{some(empty)}: the continuation is empty. Fill it in or remove the item.")
@@ -120,8 +121,11 @@ def join(
         if prefix_space and not (head + continuation)[0].isspace():
             head = " " + head
         # Some tokenizers give the joining space a token of its own. It is scored wherever the space was typed.
-        space = (separator in (None, " ") or head == " ") and head.endswith(" ") and not continuation[0].isspace()
-        joined.append(Joined(label, head + continuation, len(head) - space, len(head)))
+        joins_by_space = separator in (None, " ") or head == " "
+        scored_from = len(head)
+        if joins_by_space and head.endswith(" ") and not continuation[0].isspace():
+            scored_from -= 1
+        joined.append(Joined(label, head + continuation, join=scored_from, origin=len(head)))
     return joined
 
 
@@ -146,7 +150,10 @@ def encode(
     end: bool = False,
     max_context: int | None = None,
 ) -> list[Encoded]:
-    """Tokenize each text once. The tokens `then` are scored after it; with `end`, as a token of the text."""
+    """Tokenize each text once, and make its jobs.
+
+    The tokens `then` are added after each text and scored. With `end`, that token also gets a row in the token table.
+    """
     any_length = windows or max_context is not None
     encoded, too_long = [], []
     unknown = UnknownTokens(profile)
@@ -157,7 +164,8 @@ def encode(
             raise InputError(f"{item.name}: the tokenizer finds nothing in the continuation. Give it visible text.")
         profile.check(item.name, ids)
         unknown.note(item.name, scored=ids[first:], context=ids[:first])
-        spans = np.vstack([spans, [len(item.text)] * 2]) if end else spans
+        if end:
+            spans = np.vstack([spans, [len(item.text), len(item.text)]])
         ids = [*map(shared.setdefault, ids, ids), *then]
         if profile.window and backend.room and len(ids) > backend.room and not any_length:
             too_long.append(f"{item.name} ({len(ids) + profile.window - backend.room:,} tokens)")
@@ -174,7 +182,7 @@ def encode(
 
 
 def gathered(encoded: Encoded, found: Mapping[Any, np.ndarray], record: np.dtype, more: int = 0) -> np.ndarray:
-    """A record for each token, and `more` after them. A first token that nothing predicts has missing values."""
+    """The values of each token of a text, and of `more` added ones. A token that nothing predicts has none."""
     values = np.full(len(encoded.spans) + more, np.nan, record)
     if encoded.jobs:
         scored = np.concatenate([found[job] for job in encoded.jobs])
@@ -189,18 +197,31 @@ def token_table(
     number = np.repeat(np.arange(len(items)), np.array([len(span) for span in spans], int))
     origin = np.array([item.origin for item in items], int)[number]
     offsets = (np.concatenate([np.empty((0, 2), int), *spans]) - origin[:, None]).clip(min=0)
-    seen: dict[str, str] = {}
+    seen: dict[str, str] = {}  # one object for each distinct string saves memory
     pieces = (item.text[start:end] for item, span in zip(items, spans, strict=True) for start, end in span.tolist())
     token = pd.Series([seen.setdefault(piece, piece) for piece in pieces], dtype=str)
     table = pd.DataFrame({"item": number, "token": token, "start": offsets[:, 0], "end": offsets[:, 1]})
-    for name in (name for name in PUBLIC if name in (record.names or ())):
-        column = np.concatenate([np.empty(0), *(own[name] for own in values)])
-        table[name] = column if name == "rank" else column * scale
+    for name in PUBLIC:
+        if name in (record.names or ()):
+            column = np.concatenate([np.empty(0), *(own[name] for own in values)])
+            table[name] = column if name == "rank" else column * scale
     return table
 
 
+def spans_join(items: Sequence[Joined], spans: Sequence[np.ndarray], numbers: pd.Series) -> pd.Series:
+    """Which tokens start in the context. Only an item's first can. `numbers` gives the item of each token."""
+    in_context = [item.text[span[0, 0] : item.origin] for item, span in zip(items, spans, strict=True)]
+    crosses = np.array([text.strip() != "" for text in in_context], bool)
+    return crosses[numbers] & ~numbers.duplicated()
+
+
 def context_tokens(encoded: Encoded, found: Mapping[Any, np.ndarray], opening: int, more: int) -> np.ndarray:
-    """How many of the text's tokens come before each token in its window, which has `opening` special ones first."""
+    """How many of the text's tokens the model saw before each scored one.
+
+    Each job starts with `opening` special tokens, and the text ends with `more` added ones. Neither kind counts.
+    """
     jobs: Any = encoded.jobs
-    counts = np.concatenate([[0], *(job.first - opening + np.arange(len(found[job])) for job in jobs)])
-    return counts[-len(encoded.spans) - more :][: len(encoded.spans)]
+    by_job = [job.first - opening + np.arange(len(found[job])) for job in jobs]
+    counts = np.concatenate([[0], *by_job])  # the 0 is for a first token that nothing predicts
+    with_added = counts[-len(encoded.spans) - more :]
+    return with_added[: len(encoded.spans)]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Usage:
-    """`calls` counts the scoring calls that have returned, and `settings` says of each that the scorer takes whether
-    it has a value. Keeping this object does not keep the model in memory.
+    """`calls` counts the scoring calls that have returned. `settings` says which of the scorer's settings have a value.
+
+    Keeping this object does not keep the model in memory.
     """
 
     settings: dict[str, bool] = field(default_factory=dict)
