@@ -62,7 +62,7 @@ def test_a_hit_is_set_against_another_answer():
 def test_the_right_option_may_be_further_behind_than_the_margin():
     scored, tokens = tables(*[(name, name, name, [("x", value)]) for name, value in zip("abc", [1, 2, 5], strict=True)])
     text = text_of(plots.explain(scored, tokens, 1, "c"))
-    assert "margin 1.00" in text and "x +4.00" in text and "lead of 4.00" in text
+    assert "margin 1.00 over “b”" in text and "x +4.00" in text and "lead of 4.00" in text
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def planned(**settings):
 
 
 def leads_somewhere(index):
-    links = re.findall(r'(?:href|src)="([^"#]+)', index.read_text())
+    links = re.findall(r'(?:href|src)="(?!https:)([^"#]+)', index.read_text())
     return links and all((index.parent / unquote(link)).is_file() for link in links)
 
 

@@ -20,6 +20,7 @@ _OUTCOMES = {
     "unlabelled": ("No label", "#757575"),
     "unscored": ("Not scored", "#757575"),
 }
+_MEASURES = {"sum": "summed surprisal", "mean": "mean surprisal"}
 _FULL_COLOUR = 2.0  # one token's difference in surprisal, unless the item has a larger one
 _PIECE = "display:inline-block;vertical-align:top;max-width:100%;text-align:center"
 
@@ -31,7 +32,8 @@ def explain(scored: pd.DataFrame, tokens: pd.DataFrame, id: object, label: Any =
     item, and `label` is its right answer, or a list of them, or None.
 
     For a miss, the winner is compared with the best right option. Otherwise it is compared with the best option that
-    has another answer. If a score is the sum or the mean of its tokens, their numbers add up to the winner's lead.
+    has another answer. Where the two texts differ, the winner's words stand above the other's. Grey words were read but
+    not scored. If a score is the sum or the mean of its tokens, their numbers add up to the winner's lead.
 
     >>> scored = pd.DataFrame({"id": 1, "option": ["so", "but"], "answer": ["result", "contrast"], "score": [2.0, 5.0]})
     >>> scored = scored.assign(context=["It rained, so", "It rained, but"], continuation="we")
@@ -61,8 +63,7 @@ def card(id: object, comparison: Comparison, text: str = "") -> str:
         key = _key(comparison, comparison.winner, comparison.rival)
         parts.append(f'<div class="key" style="font-size:.85em">{key}</div>')
     options = "".join(_option(option, comparison) for option in comparison.options)
-    grid = "display:grid;grid-template-columns:repeat(auto-fill,minmax(min(17em,100%),1fr));gap:0 1.2em"
-    parts.append(f'<div class="options" style="{grid};font-size:.85em;margin-top:.5em">{options}</div>')
+    parts.append(f'<div class="options" style="columns:22em;font-size:.85em;margin-top:.5em">{options}</div>')
     colour = _OUTCOMES[comparison.outcome][1]
     frame = f"border-left:4px solid {colour};padding:.2em .8em;margin:.8em 0;line-height:1.5;overflow-wrap:anywhere"
     return f'<div class="explained mathjax_ignore tex2jax_ignore" style="{frame}">{"".join(parts)}</div>'
@@ -75,8 +76,9 @@ def _heading(id: object, comparison: Comparison) -> str:
         facts.append(f"label <b>{escape(' or '.join(map(str, comparison.right)))}</b>")
     if winner := comparison.winner:
         facts.append(f"predicted <b>{escape(str(winner.answer))}</b>")
-        if comparison.runner_up:
-            facts.append(f"margin {_number(comparison.runner_up.score - winner.score)}")
+        if runner_up := comparison.runner_up:
+            over = "" if runner_up is comparison.rival else f" over “{escape(runner_up.name)}”"
+            facts.append(f"margin {_number(runner_up.score - winner.score)}{over}")
     return f'<b style="color:{colour}">{word}</b> · {" · ".join(facts)}'
 
 
@@ -86,16 +88,22 @@ def _line(comparison: Comparison) -> Iterator[str]:
     if comparison.combined == "mean":
         floor /= joined([piece.rival for piece in comparison.pieces]).tokens
     reach = max([floor, *(abs(piece.lead) for piece in comparison.pieces if math.isfinite(piece.lead))])
-    for is_plain, pieces in groupby(comparison.pieces, key=_is_plain):
-        if is_plain:
-            text = "".join(piece.winner.text for piece in pieces)
-            yield f'<span style="opacity:.65">{escape(text)}</span>'
-        else:
+    for kind, pieces in groupby(comparison.pieces, key=_kind):
+        if kind == "coloured":
             yield from (_piece(piece, reach) for piece in pieces)
+        else:
+            text = escape("".join(piece.winner.text for piece in pieces))
+            yield f'<span style="opacity:.65">{text}</span>' if kind == "unscored" else text
 
 
-def _is_plain(piece: Piece) -> bool:
-    return not _is_scored(piece) and not _differs(piece)
+def _kind(piece: Piece) -> str:
+    """Text that both options share needs no colour if it was not scored, or was scored alike, as an opening is."""
+    if _differs(piece):
+        return "coloured"
+    if not _is_scored(piece):
+        return "unscored"
+    is_alike = piece.winner.tokens == piece.rival.tokens and abs(piece.winner.surprisal - piece.rival.surprisal) < 1e-4
+    return "alike" if is_alike else "coloured"
 
 
 def _is_scored(piece: Piece) -> bool:
@@ -155,16 +163,13 @@ def _key(comparison: Comparison, winner: Option, rival: Option) -> str:
     return " ".join(sentences)
 
 
-_MEASURES = {"sum": "summed surprisal", "mean": "mean surprisal"}
-
-
 def _swatch(text: str, colour: str) -> str:
     return f'<span style="background:rgba({colour},.35);border-radius:3px;padding:0 .25em">{text}</span>'
 
 
 def _option(option: Option, comparison: Comparison) -> str:
     """An option's name, answer and score. A right one has a tick."""
-    look = "display:flex;gap:.5em;padding:0 .25em;border-bottom:1px solid #8883"
+    look = "display:flex;break-inside:avoid;gap:.5em;padding:0 .25em;border-bottom:1px solid #8883"
     if option is comparison.winner:
         look += f";background:rgba({_WINNER},.18)"
     elif option is comparison.rival:

@@ -10,6 +10,7 @@ for (const browser of document.querySelectorAll(".browser")) {
   let chosen = [];
 
   const element = (tag, className, textContent) => Object.assign(document.createElement(tag), { className, textContent });
+  const rounded = (value) => (Math.abs(value) < 0.005 && value !== 0 ? value.toPrecision(1) : value.toFixed(2));
 
   // An item's picture is HTML that the library wrote, with its text already escaped.
   const picture = async (item) => {
@@ -24,7 +25,7 @@ for (const browser of document.querySelectorAll(".browser")) {
     const facts = [`item ${item.id}`];
     if (item.label) facts.push(`label ${item.label}`);
     if (item.predicted) facts.push(`predicted ${item.predicted}`);
-    if (item.margin !== null) facts.push(`margin ${Math.abs(item.margin).toFixed(2)}`);
+    if (item.margin !== null) facts.push(`margin ${rounded(item.margin)}`);
     const look = { hit: "held", miss: "failed" }[item.outcome] ?? "";
     const text = Object.assign(element("span", "text", item.text), { dir: "auto" });
     summary.append(element("b", look, item.outcome), " ", element("small", "", facts.join(" · ")), text);
