@@ -163,11 +163,11 @@ def _claim(paper: Paper, claim: str, answers: Answers, records: Records, in_full
     verdict, lines = "", []
     own = deciding(paper, answers)
     if own:
-        verdict = f"{summary.verdict(answers[own])}<small>{escape(summary.setting(records[own]))}</small>"
+        verdict = f"{summary.verdict(answers[own])}<small>({escape(summary.setting(records[own]))})</small>"
     elif reference := deciding(paper, in_full) or nearest(next(iter(answers)), in_full):
         lines.append(_answer("<i>Reference run:</i> ", in_full[reference], full[reference]))
         if in_full[reference].get("verdict"):
-            verdict = f"{summary.verdict(in_full[reference])}<small>in the reference run</small>"
+            verdict = f"{summary.verdict(in_full[reference])}<small>(in the reference run)</small>"
     for folder in sorted(answers, key=lambda folder: folder != own):
         found, record = answers[folder], records[folder]
         opening = "<i>On this sample:</i> " if record["parameters"].get("limit") else ""
