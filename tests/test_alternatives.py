@@ -78,7 +78,7 @@ def test_weights_undo_a_head_start_on_new_items():
     chosen = alternatives.calibrate(table, labels[:60]).choose(new)
     right = chosen["predicted"].to_numpy() == labels[60:].to_numpy()
     assert alternatives.hits(new, labels).mean() < 0.6 < 0.85 < right.mean()
-    assert chosen["probability"].mean() == approx(right.mean(), abs=0.07)
+    assert chosen["probability"][~right].mean() < chosen["probability"][right].mean() <= right.mean()
     assert {"so"} == {"so", "thus", "and"}.intersection(alternatives.select(table, labels, most=4))
 
 

@@ -37,7 +37,7 @@ def test_nothing_changes_but_the_word(study, write):
     ]
     assert strings(study, pd.DataFrame(rows, columns=["passage", "start"])) == [
         "Even though it rained, we stayed in.",
-        'He slept (even though, alas, "we"  worked).',
+        'He slept (even though, alas, "we" worked).',
         "For a while we read—even though there.",
         "STAY EVEN THOUGH I GO",
     ]

@@ -75,6 +75,7 @@ def calibrate(scored: pd.DataFrame, labels: pd.Series, balanced: bool = False) -
     `labels` has the right answers, indexed by `id`. The weights are a logistic regression on each item's scores, less
     their mean, so they learn which options have a head start and how common each answer is. With `balanced`, every
     answer counts equally, however rare. It takes ten labels, with one or more for each answer; forty is a fair start.
+    The weights are shrunk toward 0, so with few labels a probability errs on the low side.
 
     >>> scored = pd.DataFrame({"id": sorted([*range(10)] * 2), "option": ["so", "but"] * 10, "score": [1, 2, 1, 4] * 5})
     >>> weights = calibrate(scored, pd.Series(["but", "so"] * 5))
