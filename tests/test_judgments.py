@@ -41,10 +41,11 @@ def test_each_layout_gives_the_same_ratings(write):
 
 def test_nothing_is_left_out_or_merged_in_silence():
     table = pd.DataFrame({"sentence": ["A.", "A.", "*B.", "C.", "D."], "rating": [1, 2, 3, 4, None]})
+    sources = []
     with pytest.warns(InasmuchWarning) as caught:
-        read = rated_sentences(table.assign(context=["Why?", "How?", "", "", ""]))
+        read = rated_sentences(table.assign(context=["Why?", "How?", "", "", ""]), record=sources.append)
     assert read["id"].nunique() == 4
-    assert ["row 3: `sentence` ('*B.') is read as 'B.'" in str(caught[1].message), len(caught)] == [1, 2]
+    assert (read["sentence"][2], sum(sources[0].changes.values()), len(caught)) == ("B.", 1, 1)
     assert "row 5: no rating" in str(caught[0].message)
     with pytest.raises(InputError, match=r"no header row with `sentence` and `rating`.*the parameters"):
         rated_sentences(LONG)
