@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from calibration import Case, choices, designing, designs, failures, rates, reading
+from calibration import Case, choices, designing, designs, experiment, failures, rates, reading
 
-CASES = [*reading.CASES, *designs.CASES, *choices.CASES, *designing.CASES]
+CASES = [*reading.CASES, *designs.CASES, *choices.CASES, *designing.CASES, *experiment.CASES]
 PAGE = Path(__file__).parents[2] / "docs" / "error-rates.md"
 HEAD = "| Output | Design | Sets | False positives | Power | Ideal power |\n| --- | --- | --- | --- | --- | --- |\n"
 

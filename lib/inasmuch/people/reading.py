@@ -38,6 +38,7 @@ class Readings:
     """A table of measurements, taken apart. `load` describes the parts."""
 
     rows: pd.DataFrame
+    row_numbers: pd.Index
     words: pd.DataFrame
     observations: pd.DataFrame
     covariates: list[str]
@@ -79,8 +80,9 @@ def load(
 
     - `words`: by `word_id`, in reading order, with `text`, `item`, `position` (from 1), `word` and `context`.
     - `observations`: a row per value, with `word_id`, `participant`, `response`, `value`, the covariates, whether it
-      was `skipped`, and the number of its `row` among `rows`. Missing values have no row.
+      was `skipped`, and its place among `rows` as `row`. Missing values have no row.
     - `rows`: the table as it was given, by `word_id`, without the `questions` rows of comprehension questions.
+    - `row_numbers`: where each of those stands in the file.
     - `covariates`: their columns' names. A covariate of text has a column for each level but the first.
     - `surprisals`: those that the table brought, by `word_id`, with a column per model.
     - `grouping`: a phrase that says how the items were found.
@@ -127,6 +129,7 @@ def load(
     observations = _observations(rows, keys, added, names(response), source, missing)
     return Readings(
         rows=rows.set_axis(pd.Index(ids)),
+        row_numbers=rows.index,
         words=words,
         observations=observations.assign(skipped=_skips(observations, zeros)),
         covariates=list(added),
