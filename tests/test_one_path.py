@@ -166,7 +166,7 @@ def test_quotes_and_spaces_follow_the_language():
 
 @pytest.mark.parametrize(
     ("left", "right", "value"),
-    [("Er las „Faust“", "im Zug.", 26.835), ("水", "means water.", None), ("for ten-", "to twelve-year-olds", None)],
+    [("Er las „Faust“", "im Zug.", 26.835), ("水", "means water.", None), ("for ten-", "to twelve-year-olds", 9.263)],
 )
 def test_joins_that_need_a_space(scorer, left, right, value):
     assert prose.between(left, right) == " " and "".join(prose.spaced([left, *right.split()])) == f"{left} {right}"

@@ -17,8 +17,9 @@ from conftest import SMALL
 
 from inasmuch import environment, plots, pmi, stats
 from inasmuch._cli import main
-from inasmuch._run import gathering, plan, runner, running
+from inasmuch._run import gathering, parameters, plan
 from inasmuch._run.kernel import Kernel
+from inasmuch._run.ledger import Ledger
 from inasmuch._scoring import served
 from inasmuch.corpora import downloads
 from inasmuch.errors import DownloadError, InputError
@@ -36,7 +37,7 @@ def swept(tmp_path, write):
     (run,), items = plan.read(write('notebook = "slot_study"', "runs.toml"), {}), write("text\na")
 
     def swept(meanwhile=lambda: None, afterwards=lambda: None):
-        ledger = running.Ledger(tmp_path / "out")
+        ledger = Ledger(tmp_path / "out")
         before, started, results = ledger.before(run), time.time(), Results("slot_study", tmp_path / "out" / run.folder)
         time.sleep(0.02)
         meanwhile()
@@ -44,7 +45,7 @@ def swept(tmp_path, write):
         results.finish()
         ledger.note(run, before, [str(items)], started)
         afterwards()
-        return running.Ledger(tmp_path / "out").done(run)
+        return Ledger(tmp_path / "out").done(run)
 
     return swept
 
@@ -108,7 +109,7 @@ def test_a_list_of_models_is_recorded(tmp_path):
 
 def test_a_columns_name_is_no_path(write, tmp_path, monkeypatch):
     monkeypatch.chdir(write("", "rt").parent)
-    assert runner.pinned({"response": "rt", "corpus": "rt"}) == {"corpus": str(tmp_path / "rt")}
+    assert parameters.with_absolute_paths({"response": "rt", "corpus": "rt"}) == {"corpus": str(tmp_path / "rt")}
 
 
 def test_the_users_columns_keep_distinct_names():

@@ -39,7 +39,8 @@ def settings(*names: str) -> dict[str, str]:
 
 def variables(values: Mapping[str, object]) -> dict[str, str]:
     """Settings as environment variables, without the empty ones."""
-    return {f"INASMUCH_{name.upper()}": "1" if v is True else str(v) for name, v in values.items() if v}
+    given = {name: value for name, value in values.items() if value}
+    return {f"INASMUCH_{name.upper()}": "1" if value is True else str(value) for name, value in given.items()}
 
 
 @contextmanager
@@ -75,8 +76,9 @@ def file_name(text: str) -> str:
 def short_names(paths: Sequence[str]) -> list[str]:
     """As few of the paths' last parts as tell them apart: `seed1/final` and `seed2/final`."""
     parts = [Path(path).parts for path in paths]
-    lengths = range(1, max(map(len, parts), default=0) + 1)
-    size = next((n for n in lengths if len({each[-n:] for each in parts}) == len(set(parts))), 1)
+    size = 1
+    while len({each[-size:] for each in parts}) < len(set(parts)):
+        size += 1
     return ["/".join(each[-size:]) for each in parts]
 
 
@@ -104,11 +106,17 @@ def uninterrupted() -> Iterator[None]:
 
 def existing(name: object) -> Path | None:
     """The absolute path of the file or folder that a value names, if any. `book.xlsx#Sheet` names the workbook."""
-    if isinstance(name, str | Path) and name:
-        for text in filter(None, (str(name), str(name).rpartition("#")[0])):
-            with suppress(OSError, RuntimeError, ValueError):  # any text may come here, such as a long prompt
-                if (path := Path(text).expanduser()).exists():
-                    return path.resolve() if ".." in path.parts else path.absolute()
+    if not isinstance(name, str | Path):
+        return None
+    workbook = str(name).rpartition("#")[0]
+    return _existing(str(name)) or _existing(workbook)
+
+
+def _existing(text: str) -> Path | None:
+    with suppress(OSError, RuntimeError, ValueError):  # any text may come here, such as a long prompt
+        path = Path(text).expanduser()
+        if text and path.exists():
+            return path.resolve() if ".." in path.parts else path.absolute()
     return None
 
 
@@ -119,16 +127,26 @@ def listed(text: str) -> list[str]:
     """
     if _is_path(text):
         return [text]
-    words, names = list(_WORD.finditer(text)), []
-    while words:
-        spans = [text[words[0].start() : last.end()] for last in words[:_LONGEST]]
-        size = max((n for n, span in enumerate(spans, 1) if n > 1 and _is_path(span)), default=1)
-        names.append(spans[size - 1] if size > 1 else "".join(words[0].groups("")))
-        del words[:size]
-    readings = [names]
+    readings = [_names(text)]
     with suppress(ValueError):
         readings.append(shlex.split(text))  # a space may also be escaped as in a shell
-    return list(dict.fromkeys(max(readings, key=lambda reading: sum(map(_is_path, reading)))))
+    likeliest = max(readings, key=lambda names: sum(map(_is_path, names)))
+    return list(dict.fromkeys(likeliest))
+
+
+def _names(text: str) -> list[str]:
+    """From the left, take the longest run of words that is a path, or else one word without its quotes."""
+    words = list(_WORD.finditer(text))
+    names = []
+    while words:
+        name, size = "".join(words[0].groups("")), 1
+        for count, last in enumerate(words[1:_LONGEST], 2):
+            together = text[words[0].start() : last.end()]
+            if _is_path(together):
+                name, size = together, count
+        names.append(name)
+        del words[:size]
+    return names
 
 
 def _is_path(text: str) -> bool:

@@ -54,4 +54,7 @@ def warn(message: str) -> None:
 def some(values: Iterable[object], most: int = 5, between: str = ", ") -> str:
     """List the first few values and count the rest."""
     names = [str(value) for value in values]
-    return between.join(names[:most]) + (f"{between.lstrip(',')}and {len(names) - most} more" if names[most:] else "")
+    listing = between.join(names[:most])
+    if len(names) <= most:
+        return listing
+    return f"{listing}{between.lstrip(',')}and {len(names) - most} more"

@@ -103,8 +103,12 @@ def before_marker(lhs: str, join: str, language: Language) -> str:
 def sentence_starts(text: str) -> list[int]:
     """Offsets at which a sentence starts, by punctuation and paragraph breaks."""
     breaks = re.finditer(rf"[.!?…]+[{CLOSERS}]*\s+(?![a-z])|\n\s*\n\s*", text)
-    ends = [b.end() for b in breaks if "\n\n" in b[0] or ends_sentence(text[max(0, b.start() - 6) : b.end()].rstrip())]
-    return [0, *ends]
+    starts = [0]
+    for found in breaks:
+        ending = text[max(0, found.start() - 6) : found.end()].rstrip()  # long enough for a title, such as "Prof."
+        if "\n\n" in found[0] or ends_sentence(ending):
+            starts.append(found.end())
+    return starts
 
 
 def respaced(text: str) -> str:

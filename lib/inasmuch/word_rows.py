@@ -119,7 +119,9 @@ def scored(
     own = dict(describe(words, language, "zipf" in add))
     texts = joined(layout, options.get("separator"), spaced)
     options = {"windows": True, "names": texts["name"], **options}
-    options["measures"] = [*names(options.get("measures")), *{"context_tokens"}.intersection(add)]
+    options["measures"] = names(options.get("measures"))
+    if "context_tokens" in add:
+        options["measures"].append("context_tokens")
     scores = scorer.words(texts["context"], texts["text"], segmentation=texts["words"], **options)
     own["position"] = scores.groupby("item").cumcount() + 1
     if "windows" in scores and (long := scores.loc[scores["windows"] > 1, "item"].unique()).size:

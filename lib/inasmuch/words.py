@@ -37,7 +37,10 @@ def from_tokens(
     >>> from_tokens(tokens, ["Nora ran"], segmentation=["Nora ran"])[["word", "surprisal"]].values.tolist()
     [['Nora', 12.0], ['ran', 9.0]]
     """
-    texts = texts if isinstance(texts, pd.Series) else pd.Series([texts] if isinstance(texts, str) else list(texts))
+    if isinstance(texts, str):
+        texts = [texts]
+    if not isinstance(texts, pd.Series):
+        texts = pd.Series(list(texts))
     if missing := [column for column in ("item", "start", "end") if column not in tokens]:
         raise InputError(f"The token table has no `{missing[0]}`. It needs `item`, `start`, `end` and a measure.")
     if stray := sorted(set(tokens["item"]) - set(texts.index)):
@@ -58,8 +61,10 @@ def locate(
 
 
 def _spans(text: str, name: str, words: Sequence[str] | str) -> np.ndarray:
+    if isinstance(words, str):
+        words = words.split()
     spans, position = [], 0
-    for word in words.split() if isinstance(words, str) else [str(word).strip() for word in words]:
+    for word in (str(word).strip() for word in words):
         while text[position : position + 1].isspace():
             position += 1
         if not word or not text.startswith(word, position):
@@ -75,31 +80,54 @@ def _spans(text: str, name: str, words: Sequence[str] | str) -> np.ndarray:
 
 
 def grouped(tokens: pd.DataFrame, texts: pd.Series, spans: list[np.ndarray]) -> pd.DataFrame:
-    """All the texts are laid end to end, so that one search places every token."""
+    """A row for each word, from the `spans` of each text's words.
+
+    All the texts are laid end to end, so that one search places every token.
+    """
     lengths = np.array([len(text) for text in texts], int)
     origins = np.cumsum(lengths + 1) - lengths - 1
-    number = np.repeat(np.arange(len(texts)), np.array([len(span) for span in spans], int))
+    text_of_word = np.repeat(np.arange(len(texts)), np.array([len(span) for span in spans], int))
     offsets = np.concatenate([np.empty((0, 2), int), *spans])
-    words = offsets + origins[number, None]
-    of_token = texts.index.get_indexer(pd.Index(tokens["item"]))
-    starts, ends = (tokens[column].to_numpy(int) for column in ("start", "end"))
-    if (past := ends > lengths[of_token]).any():
+    word_starts, word_ends = (offsets + origins[text_of_word, None]).T
+
+    text_of_token = texts.index.get_indexer(pd.Index(tokens["item"]))
+    if (past := tokens["end"].to_numpy(int) > lengths[text_of_token]).any():
         raise InputError(f"Item {some(tokens['item'][past].unique())}: a token ends after its text. Check the offsets.")
-    owner = np.searchsorted(words[:, 1], starts + origins[of_token], side="right")
-    inside = np.append(number, -1)[owner] == of_token  # the rest is whitespace after a text's last word
-    tokens, owner, ends = tokens[inside], owner[inside], (ends + origins[of_token])[inside]
-    last = np.searchsorted(words[:, 0], ends, side="left") - 1
-    shared = np.zeros(len(words), bool)
-    for low, high in zip(owner[last > owner], last[last > owner], strict=True):
-        shared[low : high + 1] = True
-    if "spans_join" in tokens:
-        shared[owner[tokens["spans_join"].to_numpy(bool)]] = True
+    token_starts = tokens["start"].to_numpy(int) + origins[text_of_token]
+    token_ends = tokens["end"].to_numpy(int) + origins[text_of_token]
+    first_word = np.searchsorted(word_ends, token_starts, side="right")
+    last_word = np.searchsorted(word_starts, token_ends, side="left") - 1
+    in_a_word = np.append(text_of_word, -1)[first_word] == text_of_token  # the rest is whitespace after the last word
+    tokens, first_word, last_word = tokens[in_a_word], first_word[in_a_word], last_word[in_a_word]
+
     spelt = [text[start:end] for text, span in zip(texts, spans, strict=True) for start, end in span.tolist()]
-    table = pd.DataFrame({"item": texts.index[number], "word": pd.Series(spelt, dtype=str)})
+    table = pd.DataFrame({"item": texts.index[text_of_word], "word": pd.Series(spelt, dtype=str)})
     table["start"], table["end"] = offsets.T
-    owned, firsts = np.unique(owner, return_index=True)
-    for name in (name for name in ("surprisal", *_OF_FIRST_TOKEN) if name in tokens):
-        values, column = tokens[name].to_numpy(float), np.full(len(words), np.nan)
-        column[owned] = values[firsts] if name in _OF_FIRST_TOKEN else np.bincount(owner, values)[owned]
-        table[name] = column
-    return table.assign(shares_token=shared)
+    table = table.assign(**_measures(tokens, first_word, len(table)))
+    return table.assign(shares_token=_shares_token(tokens, first_word, last_word, len(table)))
+
+
+def _measures(tokens: pd.DataFrame, word_of_token: np.ndarray, words: int) -> dict[str, np.ndarray]:
+    with_tokens, first_tokens = np.unique(word_of_token, return_index=True)
+    measures = {}
+    for name in ("surprisal", *_OF_FIRST_TOKEN):
+        if name not in tokens:
+            continue
+        values = tokens[name].to_numpy(float)
+        measures[name] = np.full(words, np.nan)
+        if name in _OF_FIRST_TOKEN:
+            measures[name][with_tokens] = values[first_tokens]
+        else:
+            measures[name][with_tokens] = np.bincount(word_of_token, values)[with_tokens]
+    return measures
+
+
+def _shares_token(tokens: pd.DataFrame, first_word: np.ndarray, last_word: np.ndarray, words: int) -> np.ndarray:
+    """Whether each word has a token that also covers another word, or some of the context."""
+    shares = np.zeros(words, bool)
+    covers_several = last_word > first_word
+    for first, last in zip(first_word[covers_several], last_word[covers_several], strict=True):
+        shares[first : last + 1] = True
+    if "spans_join" in tokens:
+        shares[first_word[tokens["spans_join"].to_numpy(bool)]] = True
+    return shares

@@ -42,23 +42,28 @@ def check(arguments: Namespace) -> None:
 
 def run(arguments: Namespace) -> None:
     from inasmuch._run import runner
+    from inasmuch._run.parameters import with_flags
 
-    flags, notebook = _flags(arguments), runner.resolve(arguments.notebook, {})[0]
+    flags = _flags(arguments)
+    notebook, _ = runner.resolve(arguments.notebook, {})
     _check_flags(flags, [notebook])
-    parameters, defaults = runner.with_flags(notebook, dict(arguments.parameters), flags)
+    parameters, defaults = with_flags(notebook, dict(arguments.parameters), flags)
     with applied(defaults):
         print(f"Wrote {runner.run_alone(arguments.notebook, parameters, arguments.out)}")
 
 
 def sweep(arguments: Namespace) -> None:
-    from inasmuch._run import plan, runner
+    from inasmuch._run import plan
+    from inasmuch._run.parameters import with_flags
     from inasmuch._run.sweep import sweep
 
     file, variables, flags = arguments.file, dict(arguments.parameters), _flags(arguments)
-    planned, runs, defaults = plan.read(file, variables), [], dict[str, str]()
+    planned = plan.read(file, variables)
     _check_flags(flags, [run.notebook for run in planned])
+    runs = []
+    defaults: dict[str, str] = {}
     for run in planned:
-        parameters, own = runner.with_flags(run.notebook, run.parameters, flags)
+        parameters, own = with_flags(run.notebook, run.parameters, flags)
         runs.append(replace(run, parameters=parameters))
         defaults |= own
     with applied(defaults):
@@ -77,10 +82,11 @@ def _flags(arguments: Namespace, names: Sequence[str] = (*SETTINGS, "max_context
 
 def _check_flags(flags: dict[str, str], notebooks: list[Path]) -> None:
     """Refuse a flag that none of the notebooks takes."""
-    from inasmuch._run import runner
+    from inasmuch._run.parameters import with_flags
 
     for name, value in flags.items():
-        if not any(any(runner.with_flags(path, {}, {name: value})) for path in set(notebooks)):
+        uses = [with_flags(path, {}, {name: value}) for path in set(notebooks)]
+        if not any(as_parameter or as_variable for as_parameter, as_variable in uses):
             raise InputError(f"{notebooks[0].stem} has no use for --{name.replace('_', '-')}. Leave it out.")
 
 
@@ -94,11 +100,11 @@ def mine(arguments: Namespace) -> None:
     """The rows wait in a temporary file, so a pipe gets the whole table or none, under a header that fits every row."""
     from inasmuch.studies import mining
 
-    header, counts = dict.fromkeys(mining.COLUMNS), Counter[tuple[str, str]]()
+    header, counts = dict.fromkeys(mining.COLUMNS), Counter[str]()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as waiting:
         for row in mining.rows(arguments.paths, arguments.marker, Reading.of(**_flags(arguments, READING))):
             header |= dict.fromkeys(row)
-            counts[row["reason"], "" if row["reason"] else row["position"]] += 1
+            counts[f"set aside: {row['reason']}" if row["reason"] else f"kept: {row['position']}"] += 1
             print(json.dumps({name: formats.guarded(cell) for name, cell in row.items()}), file=waiting)
         waiting.seek(0)
         out = io.TextIOWrapper(sys.stdout.buffer, "utf-8", "backslashreplace", newline="")
@@ -108,10 +114,7 @@ def mine(arguments: Namespace) -> None:
             writer.writerows(map(json.loads, waiting))
         finally:
             out.detach().flush()
-    lines = [
-        f"{count:>9,}  " + (f"set aside: {reason}" if reason else f"kept: {position}")
-        for (reason, position), count in sorted(counts.items())
-    ]
+    lines = [f"{count:>9,}  {outcome}" for outcome, count in sorted(counts.items())]
     print(f"{counts.total():>9,}  occurrences of {arguments.marker!r}", *lines, sep="\n", file=sys.stderr)
 
 
@@ -144,6 +147,7 @@ def init(arguments: Namespace) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, target)
     kept = len(copies) - len(missing)
-    print(f"Wrote {len(missing)} files to {folder}" + (f"; left {kept} existing ones as they are." if kept else "."))
+    ending = f"; left {kept} existing ones as they are." if kept else "."
+    print(f"Wrote {len(missing)} files to {folder}{ending}")
     paths = {"folder": "", "study": "agreement/study.toml", "items": "agreement/items.csv", "out": "results/agreement"}
     print(_NEXT.format_map({name: shlex.quote(str(folder / path)) for name, path in paths.items()}))

@@ -52,7 +52,8 @@ def repeated(table: pd.DataFrame, items: np.ndarray) -> pd.DataFrame:
     is_first = np.diff(items, prepend=-1) != 0
     columns = {}
     for name, column in table.items():
-        cells, is_long = column.to_numpy(object)[items], (column.str.len() > _LONG).to_numpy()[items]
+        cells = column.to_numpy(object)[items]
+        is_long = (column.str.len() > _LONG).to_numpy()[items]
         cells[is_long & ~is_first] = ""
         columns[name] = pd.Series(cells, dtype=object)
     return pd.DataFrame(columns, range(len(items)))
@@ -80,8 +81,9 @@ def _shown(sheet: Sheet, columns: list[Column], arguments: Namespace) -> tuple[p
     context = sheet.context(own)
     cuts = [Column(sheet.table[name]) for name in names(getattr(arguments, "segmentation", None))]
     texts = sheet.read([*columns, *context, *cuts])
-    before = contexts.joined(texts[len(own) : len(own) + len(context)], sheet.table.index, arguments.separator)
-    return as_read(sheet.table, *texts[len(own) :]), pd.DataFrame(dict(zip(own, texts, strict=False))), before
+    cells, others = texts[: len(own)], texts[len(own) :]
+    before = contexts.joined(others[: len(context)], sheet.table.index, arguments.separator)
+    return as_read(sheet.table, *others), pd.DataFrame(dict(zip(own, cells, strict=True))), before
 
 
 def _texts(arguments: Namespace) -> Layout:

@@ -54,12 +54,12 @@ class Kernel(KernelManager):
             context=zmq.Context.instance(),  # a manager destroys its own when it stops, and then cannot start again
         )
         if zmq.has("ipc") and os.name == "posix":  # only this user can reach them; any could reach a TCP port
-            folder = tempfile.mkdtemp(
-                dir="/tmp" if len(tempfile.gettempdir()) > 60 else None
-            )  # a socket's path is short
+            is_too_long = len(tempfile.gettempdir()) > 60  # for the path of a socket
+            folder = tempfile.mkdtemp(dir="/tmp" if is_too_long else None)
             self.transport, self.ip = "ipc", f"{folder}/kernel"
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        self._environment, self._clients = variables({"progress": progress}) | environment, list[Any]()
+        self._environment = variables({"progress": progress}) | environment
+        self._clients: list[Any] = []
         self.terminal = terminal or Terminal()
         self._is_killed = False
         self.inputs: list[str] = []  # the files that the last notebook recorded
@@ -82,7 +82,8 @@ class Kernel(KernelManager):
         client.start_channels()
         code = "from inasmuch._run.kernel import forget"
         reply = client.execute(code, silent=True, user_expressions={"inputs": "forget()"}, reply=True, timeout=300)
-        self.inputs = json.loads(literal_eval(reply["content"]["user_expressions"]["inputs"]["data"]["text/plain"]))
+        printed = reply["content"]["user_expressions"]["inputs"]["data"]["text/plain"]
+        self.inputs = json.loads(literal_eval(printed))
         self._hang_up()
 
     def stop(self, now: bool = True) -> None:
@@ -106,7 +107,8 @@ def forget() -> str:
     from IPython import get_ipython
 
     shell: Any = get_ipython()
-    sources = getattr(getattr(shell.user_ns.get("results"), "_record", None), "sources", [])
+    record = getattr(shell.user_ns.get("results"), "_record", None)
+    sources = record.sources if record else []
     inputs = [str(path) for source in sources if (path := existing(source.name))]
     shell.reset()
     if pyplot := sys.modules.get("matplotlib.pyplot"):

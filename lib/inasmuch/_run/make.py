@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inasmuch._run import companion, plan, running
+from inasmuch._run.ledger import Ledger
 from inasmuch._scoring.checkpoint import DTYPES
 from inasmuch.environment import applied, listed, setting, shipped
 from inasmuch.errors import DownloadError, InasmuchError, InputError
@@ -57,8 +58,10 @@ def build(target: str, make: Mapping[str, str]) -> None:
         index = out / folder.finish({"format": 1, "notebook": "sweep", "parameters": {}})["index.html"]
     finally:
         folder.close()
-    for done in (name for name, error in outcomes.items() if out.name == "full" and not error):
-        publish(out / done, Path(make["FIGURES"], done))
+    if out.name == "full":
+        finished = [name for name, error in outcomes.items() if not error]
+        for name in finished:
+            publish(out / name, Path(make["FIGURES"], name))
     _conclude(outcomes, stand_ins, index)
 
 
@@ -73,7 +76,8 @@ def _run(every: list[plan.Run], groups: list[str], out: Path, jobs: int) -> tupl
 
 def _finished(every: list[plan.Run], outcomes: running.Outcomes, out: Path) -> companion.Records:
     """The runs that have just ended well, and those of other studies that are still up to date."""
-    ledger, found = running.Ledger(out), {}
+    ledger = Ledger(out)
+    found = {}
     for run in every:
         if run.folder in outcomes:
             is_done = not outcomes[run.folder]
@@ -103,7 +107,9 @@ def _groups(target: str, make: Mapping[str, str]) -> list[str]:
     if target == "classifier":
         return ["classifier"] if make["LABELLED"] else ["classifier", "released"]
     studies = make["STUDIES"].split()
-    return [*studies, "compared"] if "otherwise" in studies and listed(make["MODELS"])[1:] else studies
+    if "otherwise" in studies and len(listed(make["MODELS"])) > 1:
+        studies.append("compared")
+    return studies
 
 
 def _jobs(make: Mapping[str, str]) -> int:
@@ -116,8 +122,9 @@ def publish(run: Path, target: Path) -> None:
     """Copy a finished run's tables and figures, except those that hold a corpus's text."""
     record = read_record(run)
     folder = Folder(target, record["notebook"])
-    for name in (name for name, kind in record["files"].items() if kind == "public"):
-        folder.put(name, (run / name).read_bytes())
+    for name, kind in record["files"].items():
+        if kind == "public":
+            folder.put(name, (run / name).read_bytes())
     folder.finish(record)
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from inasmuch._run import runner
+from inasmuch._run.parameters import typed, with_absolute_paths
 from inasmuch.environment import existing, listed
 from inasmuch.errors import InputError, some
 from inasmuch.studies.files import settings
@@ -60,7 +61,7 @@ def read(path: Path, variables: dict[str, Any], home: Path | None = None) -> lis
         settings.only(variables, file.variables, "variables")
         runs: list[Run] = []
         for number, each in enumerate(file.runs, 1):
-            place = f"runs {number}" if file.runs[1:] else ""
+            place = f"runs {number}" if len(file.runs) > 1 else ""
             try:
                 runs += _expanded(each, file, file.variables | variables, home or path.parent, MAX_RUNS - len(runs))
             except InputError as error:
@@ -78,21 +79,28 @@ def _expanded(entry: Entry, file: File, variables: dict[str, Any], home: Path, r
     fixed, grid = _values(entry, variables)
     if len(entry.notebook) * prod(map(len, grid.values())) > room:
         raise InputError(f"the grid has over {MAX_RUNS:,} runs. Split it into several files.")
+    template = entry.folder or _default_template(entry, file)
+    title = file.titles.get(entry.group, "")
     for name, point in product(entry.notebook, product(*grid.values())):
         values = dict(zip(grid, point, strict=True)) | fixed
         written = {key: _text(key, value) for key, value in values.items() if value is not None}
         with chdir(home):
-            given = written | runner.pinned(written)
-            name = name if not (existing(name) and Path(name).suffix) else str(existing(name))
+            given = written | with_absolute_paths(written)
+            if existing(name) and Path(name).suffix:
+                name = str(existing(name))
         notebook, parameters = runner.resolve(name, given)
-        runner.typed(notebook, parameters)
+        typed(notebook, parameters)
         stem = Path(name).parent.name if Path(name).name == "study.toml" else Path(name).stem
-        parts = ["{notebook}"] if file.runs[1:] or entry.notebook[1:] or not grid else []
-        template = entry.folder or "/".join([*parts, *(f"{axis}-{{{axis}}}" for axis in grid)])
         folder = _folder(template, {"notebook": stem} | variables | values)
-        yield Run(
-            notebook, dict(parameters), written, list(grid), folder, entry.group, file.titles.get(entry.group, "")
-        )
+        yield Run(notebook, dict(parameters), written, list(grid), folder, entry.group, title)
+
+
+def _default_template(entry: Entry, file: File) -> str:
+    """A folder for the notebook, unless the grid alone tells the runs apart, and one inside it for each axis."""
+    parts = [f"{axis}-{{{axis}}}" for axis in entry.grid]
+    if len(file.runs) > 1 or len(entry.notebook) > 1 or not parts:
+        parts.insert(0, "{notebook}")
+    return "/".join(parts)
 
 
 def _values(entry: Entry, variables: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
@@ -118,7 +126,8 @@ def _filled(value: Any, variables: dict[str, Any]) -> Any:
 def _text(name: str, value: Any) -> str:
     """A list is one value of a parameter that takes several, such as models to compare."""
     if isinstance(value, list):
-        return shlex.join(_text(name, each) for each in value) if len(value) != 1 else _text(name, value[0])
+        texts = [_text(name, each) for each in value]
+        return texts[0] if len(texts) == 1 else shlex.join(texts)
     if not isinstance(value, str | int | float):
         raise InputError(f"`{name}` must be text in quotes, a number, or true or false.")
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -4,17 +4,10 @@ Plain papermill exits 0 on a misspelt parameter, passes `false` as a true string
 leaves its output behind after a failure. This module closes each of those gaps.
 """
 
-import ast
-import difflib
-import hashlib
-import json
 import logging
 import os
-import shlex
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,20 +15,19 @@ import nbformat
 import papermill
 
 from inasmuch import errors, studies
+from inasmuch._run import executed
 from inasmuch._run.kernel import Kernel
-from inasmuch.environment import READING, SCORING, existing, listed, refuse_login, settings, shipped, variables
+from inasmuch._run.parameters import INJECTED, defaults, typed, with_absolute_paths
+from inasmuch.environment import existing, listed, shipped
 from inasmuch.errors import InasmuchError, InputError
-from inasmuch.results import outputs, report, summary
-from inasmuch.results.folder import RECORD, Folder, beside
-from inasmuch.results.parameters import like
+from inasmuch.results import outputs, report
+from inasmuch.results.folder import RECORD, Folder, read_record
 from inasmuch.studies.files.locating import locate
-
-_FOLDERS = ("model", "models", "mask_model", "encoder", "texts", "suites")  # parameters that may name one
-INJECTED = "injected-parameters"
 
 
 def find(name: str) -> Path:
-    path, built_in = Path(name).expanduser(), {p.stem: p for p in shipped("notebooks").glob("*.ipynb")}
+    path = Path(name).expanduser()
+    built_in = {each.stem: each for each in shipped("notebooks").glob("*.ipynb")}
     if path.suffix == ".ipynb" and path.is_file():
         return path
     if name.removesuffix(".ipynb") in built_in:
@@ -43,58 +35,6 @@ def find(name: str) -> Path:
     raise InputError(
         f"There is no notebook {name!r}. Give a study file, a notebook's path or one of: {', '.join(sorted(built_in))}."
     )
-
-
-def defaults(notebook: Path, tag: str = "parameters") -> dict[str, Any]:
-    """The literals assigned in the cells with this tag."""
-    try:
-        cells = nbformat.read(notebook, 4).cells
-        source = "\n".join(cell.source for cell in cells if tag in cell.metadata.get("tags", []))
-        assignments = [node for node in ast.parse(source).body if isinstance(node, ast.Assign | ast.AnnAssign)]
-        return {
-            ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target): ast.literal_eval(
-                node.value or "None"
-            )
-            for node in assignments
-        }
-    except (ValueError, SyntaxError) as error:
-        raise InputError(f"{notebook}: its `{tag}` cell must hold only lines like `limit = 20` ({error}).") from error
-
-
-def typed(notebook: Path, given: Mapping[str, str]) -> dict[str, Any]:
-    """Give each value the type of the parameter's default."""
-    known = defaults(notebook)
-    values: dict[str, Any] = {}
-    for name, text in given.items():
-        if name not in known or name == "out":
-            close = difflib.get_close_matches(name, set(known) - {"out"}, 1)
-            hint = f"Is {close[0]!r} meant? " if close else ""
-            raise InputError(
-                f"{notebook.stem} has no parameter {name!r}. {hint}It has: {', '.join(n for n in known if n != 'out')}."
-            )
-        refuse_login(text if name == "endpoint" else "")
-        values[name] = like(known[name], name, text)
-    return values
-
-
-def with_flags(
-    notebook: Path, given: Mapping[str, str], flags: Mapping[str, str]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The `given` parameters with those that the `flags` set, and the flags that are left as the library's defaults.
-
-    A shipped notebook has a parameter for each flag that it obeys. The user's own need not, so it gets the rest as
-    INASMUCH_ variables. There a parameter called `text` or `context` may mean anything, and so no flag sets it.
-    """
-    known, is_shipped = defaults(notebook), shipped("notebooks", notebook.name).exists()
-    parameters, rest = dict(given), {}
-    for name, value in flags.items():
-        parameter = "sentence" if name == "text" and is_shipped and "sentence" in known else name
-        if parameter in known and (is_shipped or name not in ("text", "context")):
-            if parameters.setdefault(parameter, value) != value:
-                raise InputError(f"--{name.replace('_', '-')} and the parameter {parameter} differ. Give one of them.")
-        elif not is_shipped and name != "max_context":  # which has no variable
-            rest[name] = value
-    return parameters, rest
 
 
 def resolve(name: str, given: Mapping[str, str]) -> tuple[Path, Mapping[str, str]]:
@@ -110,29 +50,35 @@ def run(name: str, given: Mapping[str, str], out: Path, kernel: Kernel | None = 
 
     A given `kernel` is left ready for the next run.
     """
-    (notebook, given), out = resolve(name, given), out.expanduser()
+    notebook, given = resolve(name, given)
+    out = out.expanduser()
     parameters = defaults(notebook, INJECTED) | typed(notebook, given)  # a saved notebook has its run's values
     values = defaults(notebook) | parameters
     inputs = [existing(part) for value in values.values() if isinstance(value, str) for part in listed(value)]
     folder = Folder(out, notebook.stem, [notebook, *filter(None, inputs)], keeps_dropped=True)
     try:
-        saved, failure = folder.staging / notebook.name, _execute(notebook, folder.staging, parameters, kernel)
-        empty = [name for name, value in values.items() if value == "" or (name, value) == ("prefix_space", False)]
-        executed = _rerunnable(nbformat.read(saved, 4), parameters | pinned(values), empty, folder.path)
+        failure = _execute(notebook, folder.staging, parameters, kernel)
+        staged = folder.staging / notebook.name
+        copy = nbformat.read(staged, 4)
+        executed.make_rerunnable(copy, values, parameters | with_absolute_paths(values), folder.path)
         if failure:
-            raise _explained(failure, _keep_failed(executed, out, notebook.stem)) from failure
-        nbformat.write(executed, saved)
-        written = folder.staging / RECORD
-        record = json.loads(written.read_text("utf-8")) if written.is_file() else {"format": 1, "notebook": saved.stem}
-        page = report.build(record, folder, outputs.of_notebook(executed), index)
+            raise _explained(failure, executed.save_failed(copy, out, notebook.stem)) from failure
+        nbformat.write(copy, staged)
+        record = _record(folder.staging, notebook.stem)
+        page = report.build(record, folder, outputs.of_notebook(copy), index)
         (folder.staging / "report.html").write_bytes(page)
         names = folder.finish(record | {"run": notebook.stem})
     finally:
         folder.close()
-    for failed in out.glob("*.failed*.ipynb"):
-        if _untouched(failed) and not failed.samefile(notebook):
-            failed.unlink()
+    executed.remove_failed(out, but=notebook)
     return out / names["report.html"]
+
+
+def _record(staging: Path, notebook: str) -> dict[str, Any]:
+    """A notebook of the user's own need not use `Results`, and then writes no record."""
+    if (staging / RECORD).is_file():
+        return read_record(staging)
+    return {"format": 1, "notebook": notebook}
 
 
 def run_alone(name: str, given: Mapping[str, str], out: Path) -> Path:
@@ -165,8 +111,10 @@ def _execute(
     logging.getLogger("papermill").setLevel(logging.ERROR)
     # papermill takes both paths for templates.
     paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (notebook.absolute(), staging / notebook.name)]
-    kernel, ours, failure = given or Kernel(), notebook.parent == shipped("notebooks"), None
-    if not ours:  # nothing is known of what it depends on, or leaves behind
+    kernel = given or Kernel()
+    is_ours = notebook.parent == shipped("notebooks")
+    failure = None
+    if not is_ours:  # nothing is known of what it depends on, or leaves behind
         kernel.stop()
     try:
         kernel.start()
@@ -192,77 +140,10 @@ def _execute(
         raise InasmuchError(
             f"{notebook.stem} stopped: {error}. It may have run out of memory. Scores so far are cached."
         ) from error
-    if not (given and ours) or (failure and failure.ename not in ("InputError", "DownloadError")):
-        kernel.stop(now=ours)
+    ended_cleanly = failure is None or failure.ename in ("InputError", "DownloadError")
+    if not (given and is_ours and ended_cleanly):
+        kernel.stop(now=is_ours)
     return failure
-
-
-def pinned(values: dict[str, Any]) -> dict[str, str]:
-    """The parameters that name the user's files, with absolute paths: JupyterLab runs a notebook in its own folder."""
-    paths = {}
-    for name, value in values.items():
-        parts = listed(value) if isinstance(value, str) and name not in ("out", "study") else []
-        whole = [_absolute(part, name) for part in parts]
-        if whole != parts:
-            paths[name] = whole[0] if len(whole) == 1 else shlex.join(whole)
-    if values.get("study") and isinstance(values["study"], str):
-        study = locate(values["study"])
-        paths |= {"study": str(study)} if existing(study) and not study.is_relative_to(shipped("data")) else {}
-    return paths
-
-
-def _absolute(name: str, parameter: str) -> str:
-    """A plain word, such as a column's or a public set's name, may also be that of some file or folder."""
-    may_be_folder = parameter in _FOLDERS
-    path = existing(name) if any(map(str.isalnum, name)) or may_be_folder else None
-    is_file = path and path.is_file() and (path.suffix or parameter in summary.DATA)
-    if path is None or not (is_file or may_be_folder or os.sep in name):
-        return name
-    return str(path) + ("" if Path(name).expanduser().exists() else "#" + name.rpartition("#")[2])
-
-
-def _rerunnable(executed: Any, parameters: dict[str, Any], known: list[str], out: Path) -> Any:
-    """Make the saved notebook read the same files with the same settings, wherever it is opened."""
-    executed.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    flags = settings(*READING, *SCORING)
-    own = {
-        name: value in ("1", "true") if name == "prefix_space" else value
-        for name, value in flags.items()
-        if name in known
-    }
-    flags = variables({name: value for name, value in flags.items() if name not in own})
-    for number, cell in reversed(list(enumerate(executed.cells))):
-        if INJECTED in cell.metadata.get("tags", []):
-            lines = [f"{name} = {value!r}" for name, value in (own | parameters | {"out": str(out)}).items()]
-            cell.source = "\n".join(["# Parameters", *lines])
-            lines = [f"os.environ.setdefault({name!r}, {value!r})" for name, value in flags.items()]
-            source = "\n".join(["# The flags of the run that saved this notebook", "import os", "", *lines]) + ";"
-            executed.cells[number + 1 : number + 1] = [nbformat.v4.new_code_cell(source)] if flags else []
-        for output in cell.get("outputs", []):
-            if output.get("data", {}).get("text/html", "").startswith(outputs.WHEREABOUTS):
-                links = outputs.whereabouts(out, "", "report.html", output.metadata.get("files", []))
-                output["data"] = {"text/html": links, "text/plain": str(out)}
-    return executed
-
-
-def _keep_failed(executed: Any, out: Path, stem: str) -> Path:
-    """Save a failed notebook in place of the last one, unless the user has since changed that one's cells."""
-    executed.metadata["inasmuch"] = {"cells": _cells_checksum(executed)}
-    paths = (out / name for name in chain([f"{stem}.failed.ipynb"], beside(f"{stem}.failed.ipynb")))
-    path = next(path for path in paths if not os.path.lexists(path) or _untouched(path))
-    nbformat.write(executed, path)
-    return path
-
-
-def _untouched(failed: Path) -> bool:
-    with suppress(OSError, ValueError, KeyError, nbformat.ValidationError):
-        notebook = nbformat.read(failed, 4)
-        return bool(notebook.metadata["inasmuch"]["cells"] == _cells_checksum(notebook))
-    return False
-
-
-def _cells_checksum(notebook: Any) -> str:
-    return hashlib.sha256(json.dumps([cell.source for cell in notebook.cells]).encode()).hexdigest()
 
 
 def _explained(error: papermill.PapermillExecutionError, failed: Path) -> InasmuchError:

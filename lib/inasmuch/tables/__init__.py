@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from inasmuch.errors import InputError, some
 from inasmuch.provenance import Record, recorded
 from inasmuch.tables import numbers
 from inasmuch.tables.columns import key, names
+from inasmuch.tables.headers import Layouts
 from inasmuch.tables.loading import Table
 from inasmuch.tables.settings import NONE, Reading
 from inasmuch.tables.sheet import Sheet
@@ -17,7 +19,8 @@ from inasmuch.tables.shown import Column
 
 __all__ = ["read"]
 _TEXTS = ("text", "sentence", "stimulus", "passage", "context", "prefix", "continuation", "lhs", "rhs", "word")
-_BEFORE, _AFTER = ("context", "prefix"), ("rhs", "word")  # the first may be empty, and the second open no sentence
+_MAY_BE_EMPTY = ("context", "prefix")
+_OPEN_NO_SENTENCE = ("rhs", "word")
 
 
 def read(
@@ -63,12 +66,20 @@ def read(
     ["Nora don't go.", 'NA']
     """
     reading = Reading.of(text=text, context=context, encoding=encoding, quotes=quotes, markup=markup, missing=missing)
-    aliases = _aliases(reading, {*optional, *(name for layout in layouts for name in layout)})
+    asked = {*optional, *(name for layout in layouts for name in layout)}
+    may_be_absent = {*asked}
+    if text and not asked & {"text", "passage", "rhs"}:
+        asked.add("text")
+    if context and not asked & {"context", "lhs"}:
+        asked.add("context")
+    aliases = _aliases(reading, asked)
     if aliases:
-        fitting = [layout for layout in layouts if aliases.keys() - optional <= set(layout)] or layouts
-        layouts = tuple([*(name for name in layout if name not in aliases), *aliases.values()] for layout in fitting)
-        optional, lines = [name for name in optional if name not in aliases], None
-    numeric, optional = names(numeric), [*optional, *names(texts), *names(numeric)]
+        layouts = _in_their_names(layouts, aliases, optional)
+        optional = [name for name in optional if name not in aliases]
+        lines = None
+
+    numeric = names(numeric)
+    optional = [*optional, *names(texts), *numeric]
     options = {"lines": lines, "numeric": numeric, "labels": labels, "remedy": remedy}
     sheet = Sheet.open(table, *layouts, reading=reading, language=language, optional=optional, **options)
     for ours, theirs in aliases.items():
@@ -77,10 +88,13 @@ def read(
     result = sheet.table
     if texts is None:
         texts = [name for name in result.columns if key(name) in _TEXTS and name not in (*numeric, *labels)]
-    columns = [Column(result[name], key(name) not in _AFTER, key(name) in _BEFORE) for name in names(texts)]
+    columns = [
+        Column(result[name], opens=key(name) not in _OPEN_NO_SENTENCE, optional=key(name) in _MAY_BE_EMPTY)
+        for name in _present(sheet, "texts", names(texts), may_be_absent)
+    ]
     for cells in sheet.read(columns):
         result[cells.name] = cells
-    for name in result.columns.intersection(numeric):
+    for name in _present(sheet, "numeric", numeric, may_be_absent):
         result[name] = numbers.measured(result, name, sheet.source.name, reading.missing)
     return recorded(result, sheet.source, record)
 
@@ -88,8 +102,26 @@ def read(
 def _aliases(reading: Reading, asked: set[str]) -> dict[str, str]:
     """The user's column for each of our names, among those that the caller `asked` for."""
     context = "" if reading.context == NONE else reading.context
-    if context and "lhs" in asked and "context" not in asked:
+    if "lhs" in asked and "context" not in asked and (context or not asked & {"passage", "text"}):
         aliases = {"lhs": context, "rhs": reading.text}
     else:
         aliases = {"passage": reading.text, "text": reading.text, "context": context}
     return {ours: theirs for ours, theirs in aliases.items() if ours in asked and theirs not in ("", ours)}
+
+
+def _in_their_names(layouts: Layouts, aliases: dict[str, str], optional: Sequence[str]) -> tuple[list[str], ...]:
+    """The `layouts` that have the columns of the `aliases`, each with the user's names in place of ours."""
+    needed = aliases.keys() - optional
+    fitting = [layout for layout in layouts if needed <= set(layout)] or layouts or [[]]
+    return tuple([*(name for name in layout if name not in aliases), *aliases.values()] for layout in fitting)
+
+
+def _present(sheet: Sheet, argument: str, columns: list[str], may_be_absent: set[str]) -> list[str]:
+    """Those of the `columns` that the table has. A layout or `optional` must account for any other."""
+    for name in columns:
+        if name not in sheet.table and name not in may_be_absent:
+            raise InputError(
+                f"{sheet.source.name}: `{argument}` names {name!r}, which is no column. Choose among "
+                f"{some(sheet.table.columns, 20)}."
+            )
+    return [name for name in columns if name in sheet.table]

@@ -56,7 +56,8 @@ def _rows(book: Any, sheet: Any) -> Rows:
 
 
 def _text(cell: Any) -> str:
-    value, form, remedy = cell.value, cell.number_format, "If it is meant as text, type an apostrophe before it."
+    value, form = cell.value, cell.number_format
+    remedy = "If it is meant as text, type an apostrophe before it."
     if cell.data_type == "e":
         return doubtful(value, f"in cell {cell.coordinate} holds a formula with no value ({value}). {remedy}")
     if isinstance(value, str):
@@ -67,4 +68,5 @@ def _text(cell: Any) -> str:
     text = str(value).removesuffix(" 00:00:00" if isinstance(value, datetime.datetime) else ".0")
     if cell.data_type == "n" and (form in ("General", "@") or (re.fullmatch("0+", form) and text.isdigit())):
         return text.zfill(form.count("0"))
-    return doubtful(text, f"in cell {cell.coordinate} is displayed as {form}, but is read as {text}. {remedy}", False)
+    why = f"in cell {cell.coordinate} is displayed as {form}, but is read as {text}. {remedy}"
+    return doubtful(text, why, fatal=False)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -21,13 +21,20 @@ _ARTICLE = re.compile(
 )
 
 
+class _Problem(NamedTuple):
+    is_doubt: bool
+    row: Any
+    message: str
+
+
 class Problems:
     """Errors stop the run; doubts are a warning. `table` is the table with its cells trimmed."""
 
     def __init__(self, table: pd.DataFrame, source: Source, english: bool = True) -> None:
-        self.source, self._english = source, english
+        self.source = source
+        self._english = english
         self.table = table.apply(lambda column: column.str.strip())
-        self._found: list[tuple[int, bool, str]] = []
+        self._found: list[_Problem] = []
 
     @classmethod
     def read(cls, table: Table, *layouts: Sequence[str], **options: Any) -> "Problems":
@@ -37,26 +44,33 @@ class Problems:
 
     def error(self, rows: Any, message: str) -> None:
         """`rows` is one row number or several."""
-        self._found += [(row, True, message) for row in (rows if isinstance(rows, Iterable) else [rows])]
+        self._note(rows, message, is_doubt=False)
 
     def doubt(self, rows: Any, message: str) -> None:
-        self._found += [(row, False, message) for row in (rows if isinstance(rows, Iterable) else [rows])]
+        """Note something that may be a slip, though the numbers will be right for the items as they stand."""
+        self._note(rows, message, is_doubt=True)
+
+    def _note(self, rows: Any, message: str, is_doubt: bool) -> None:
+        if isinstance(rows, str) or not isinstance(rows, Iterable):
+            rows = [rows]
+        self._found += [_Problem(is_doubt, row, message) for row in rows]
 
     def filled(self, *columns: str) -> None:
         for column in columns:
-            self.error(
-                self.table.index[self.table[column] == ""], f"`{column}` is empty. Fill it in or remove the row."
-            )
+            empty = self.table.index[self.table[column] == ""]
+            self.error(empty, f"`{column}` is empty. Fill it in or remove the row.")
 
     def unique(self, columns: Sequence[str], fatal: bool = True) -> None:
-        seen: dict[tuple[str, ...], int] = {}
+        first_rows: dict[tuple[str, ...], int] = {}
         for row, *values in self.table[list(columns)].itertuples():
-            if (first := seen.setdefault(tuple(values), row)) != row and any(values):
-                if fatal:
-                    what = ", ".join(f"{column} {value!r}" for column, value in zip(columns, values, strict=True))
-                    self.error(row, f"duplicate {what}, also in row {first}. Rename or remove one.")
-                else:
-                    self.doubt(row, f"duplicate of the text in row {first}; both will count.")
+            first = first_rows.setdefault(tuple(values), row)
+            if first == row or not any(values):
+                continue
+            if fatal:
+                what = ", ".join(f"{column} {value!r}" for column, value in zip(columns, values, strict=True))
+                self.error(row, f"duplicate {what}, also in row {first}. Rename or remove one.")
+            else:
+                self.doubt(row, f"duplicate of the text in row {first}; both will count.")
 
     def ids(self) -> None:
         """Check the `id` column, or number the items from 1 if there is none."""
@@ -67,7 +81,8 @@ class Problems:
 
     def lengths(self, *columns: str) -> None:
         for column in columns:
-            for row, length in self.table[column].str.len().loc[lambda lengths: lengths > MAX_ITEM].items():
+            lengths = self.table[column].str.len()
+            for row, length in lengths[lengths > MAX_ITEM].items():
                 self.error(row, f"`{column}` is over-long: {length:,} characters, of {MAX_ITEM:,}. Shorten it.")
 
     def articles(self, row: Any, text: str) -> None:
@@ -76,10 +91,11 @@ class Problems:
 
     def report(self) -> pd.DataFrame:
         """Raise or warn with all that was found; otherwise return the table."""
-        found = sorted(dict.fromkeys(self._found), key=lambda problem: (not problem[1], problem[0]))
-        errors = sum(fatal for _, fatal, _ in found)
-        lines = [f"row {row}: {'' if fatal else 'warning: '}{message}" for row, fatal, message in found]
-        text = f"{self.source.name}: {errors} to mend, {len(found) - errors} to check\n  " + some(lines, _SHOWN, "\n  ")
+        found = sorted(dict.fromkeys(self._found), key=lambda problem: (problem.is_doubt, problem.row))
+        doubts = sum(problem.is_doubt for problem in found)
+        errors = len(found) - doubts
+        lines = [f"row {row}: {'warning: ' if is_doubt else ''}{message}" for is_doubt, row, message in found]
+        text = f"{self.source.name}: {errors} to mend, {doubts} to check\n  " + some(lines, _SHOWN, "\n  ")
         if errors:
             raise InputError(text)
         if found:

@@ -22,11 +22,15 @@ def key(name: object) -> str:
 
 def set_aside(table: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
     """Rename the user's columns that have one of our names: `text` becomes `input_text`."""
-    renamed, ours = dict[str, str](), list(ours)
+    ours = list(ours)
+    taken = {*table.columns, *ours}
+    renamed = {}
     for column in table.columns.intersection(ours):
-        renamed[column] = f"input_{column}"
-        while renamed[column] in [*table, *ours, *list(renamed.values())[:-1]]:
-            renamed[column] = f"input_{renamed[column]}"
+        name = f"input_{column}"
+        while name in taken:
+            name = f"input_{name}"
+        renamed[column] = name
+        taken.add(name)
     return table.rename(columns=renamed)
 
 
@@ -61,6 +65,8 @@ def sample(table: pd.DataFrame, limit: int, stratum: str | None = None, shared: 
     order = np.random.default_rng(0).permutation(len(table))
     order[order < shared] = np.random.default_rng(0).permutation(shared)
     shuffled = table.iloc[order]
-    groups = shuffled.groupby(shuffled[stratum].fillna("") if stratum else np.zeros(len(table)))
-    turn = groups.cumcount() / (groups.cumcount() + groups.cumcount(ascending=False) + 1)
-    return table[table.index.isin(turn.sort_values(kind="stable").index[:limit])]
+    strata = shuffled.groupby(shuffled[stratum].fillna("") if stratum else np.zeros(len(table)))
+    place = strata.cumcount()
+    size = place + strata.cumcount(ascending=False) + 1
+    drawn = (place / size).sort_values(kind="stable").index[:limit]  # each stratum is used up at the same rate
+    return table[table.index.isin(drawn)]

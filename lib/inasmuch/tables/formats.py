@@ -19,6 +19,8 @@ MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
 MAX_CELL = 1_000_000
 HEADER_WITHIN = 50  # rows
+NO_SEPARATOR = "\0"  # for a table of one column
+_OFTEN_UNQUOTED = ("\t", NO_SEPARATOR)
 IBEX = r"(?m)^# (Columns|The lines) below this comment"
 _FROM_R = "R's own format. In R, load it and run write.csv(table, 'table.csv', row.names = FALSE)."
 OTHERS = dict.fromkeys([".rda", ".rds", ".rdata"], _FROM_R) | {  # formats that are not read, and the way to a table
@@ -35,7 +37,7 @@ class Doubtful(str):
     """A cell that may not be the text that was meant. That matters only in a column that is used."""
 
     why: str
-    fatal: bool  # even in a column of labels
+    fatal: bool  # whether it stops a run even in a column of labels
 
 
 def doubtful(text: str, why: str, fatal: bool = True) -> str:
@@ -128,54 +130,64 @@ def separators(text: str) -> tuple[str, str]:
     text = "\n".join(lines(text))
     if hint := re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE):  # Excel's hint; it shows no row for it
         return text[hint.end() :], hint[1]
-    return text, ",\t;| " if re.match(r'"[^"\n]*" "', text) else ",\t;|"  # R's spaces
+    if re.match(r'"[^"\n]*" "', text):  # R's write.table puts spaces between quoted cells
+        return text, ",\t;| "
+    return text, ",\t;|"
 
 
 def split(text: str, separator: str, header: int, source: object, quotes: str) -> Rows:
     """Parse delimited text. Many programs write tabs with no quoting at all, so quotation marks have two readings."""
     head = text.split("\n", header)[header - 1]
     literal = numbered(line.removesuffix("\n").split(separator) for line in io.StringIO(text))
-    padded = separator in ",;|" and 0 < head.count(separator) == head.count(separator + " ")  # "id, text"
-    if quotes == "literal" or not ('"' in text or padded):
+    is_padded = separator in ",;|" and 0 < head.count(separator) == head.count(separator + " ")  # "id, text"
+    if quotes == "literal" or not ('"' in text or is_padded):
         return literal
-    if head.startswith('"') and re.search(rf'\\"[^\n"{separator}]', text):  # R's write.table
-        text = text.replace('\\"', '""')
-    if re.match(rf'"[^\n]*\n"\d+"{re.escape(separator)}', text):  # R gives its row names no heading
-        names, first = islice(csv.reader(io.StringIO(text), delimiter=separator), 2)
-        if len(first) == len(names) + 1:
-            text = f'""{separator}{text}'
-    settled = bool(quotes) or '"' in head
-    unquoted = separator in "\t\0" and not settled and '""' not in text
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=padded)
-    started = count()
+    text = _as_plain_csv(text, head, separator)
+    is_settled = bool(quotes) or '"' in head
+    may_be_unquoted = separator in _OFTEN_UNQUOTED and not is_settled and '""' not in text
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=is_padded)
+    started = count()  # the rows, for the message
     try:
         rows = numbered(row for _, row in zip(started, reader, strict=False))
     except csv.Error as error:
-        if unquoted:
+        if may_be_unquoted:
             return literal
         raise InputError(
             f"{source}, row {next(started)}: a quotation mark is not closed, or text follows the closing one. Put the "
             'whole cell in quotation marks and double those inside it (""), or give --quotes literal if they are text.'
         ) from error
-    return rows if settled else _likelier(rows, literal, header, separator, unquoted, source)
-
-
-def _likelier(rows: Rows, literal: Rows, header: int, separator: str, unquoted: bool, source: object) -> Rows:
-    """Choose between the reading in which quotation marks enclose cells and the `literal` one."""
-    cells = list(chain.from_iterable(rows.values()))
-    if unquoted and '"' in "".join(cells):
-        return literal
-    whole = len({len(row) for number, row in literal.items() if number >= header}) == 1  # with the marks as text
-    changed = next((number for number, row in rows.items() if row != literal.get(number)), 0)
-    if not (whole and changed and separator in "\t\0"):
+    if is_settled:
         return rows
-    merged = "".join(cell for cell in cells if "\n" in cell)
-    if merged and separator == "\t" and ("\t" in merged or " " not in merged):
+    return _likelier(rows, literal, header, separator, may_be_unquoted, source)
+
+
+def _as_plain_csv(text: str, head: str, separator: str) -> str:
+    """R's write.table puts a backslash before a quotation mark in a cell, and gives its row names no heading."""
+    if head.startswith('"') and re.search(rf'\\"[^\n"{separator}]', text):
+        text = text.replace('\\"', '""')
+    if re.match(rf'"[^\n]*\n"\d+"{re.escape(separator)}', text):
+        names, first = islice(csv.reader(io.StringIO(text), delimiter=separator), 2)
+        if len(first) == len(names) + 1:
+            text = f'""{separator}{text}'
+    return text
+
+
+def _likelier(rows: Rows, literal: Rows, header: int, separator: str, may_be_unquoted: bool, source: object) -> Rows:
+    """Choose between `rows`, where quotation marks enclose cells, and the `literal` reading, where they are text."""
+    cells = list(chain.from_iterable(rows.values()))
+    if may_be_unquoted and '"' in "".join(cells):
         return literal
-    if merged or (separator == "\t" and unquoted and _has_needless_quotes(literal)):
+    literal_widths = {len(row) for number, row in literal.items() if number >= header}
+    differing = [number for number, row in rows.items() if row != literal.get(number)]
+    if len(literal_widths) != 1 or not differing or separator not in _OFTEN_UNQUOTED:
+        return rows
+    over_lines = "".join(cell for cell in cells if "\n" in cell)  # these may be rows that were merged
+    if over_lines and separator == "\t" and ("\t" in over_lines or " " not in over_lines):
+        return literal
+    if over_lines or (separator == "\t" and may_be_unquoted and _has_needless_quotes(literal)):
         raise InputError(
-            f"{source}, row {changed}: the quotation marks may enclose a cell or be text. Set `quotes` to say which "
-            "(--quotes csv or --quotes literal)."
+            f"{source}, row {differing[0]}: the quotation marks may enclose a cell or be text. Set `quotes` to say "
+            "which (--quotes csv or --quotes literal)."
         )
     return rows
 
@@ -187,19 +199,21 @@ def _has_needless_quotes(literal: Rows) -> bool:
 
 def ibex_rows(text: str, is_wanted: Callable[[list[str]], bool]) -> Rows:
     """The wanted lines of a results file of Ibex or PCIbex, whose comments name the columns of the lines below."""
-    kinds: list[list[str]] = [[]]
-    records, turns = {}, cycle(kinds)
+    headers: list[list[str]] = [[]]  # a comment may name several, which the lines below take in turn
+    turns = cycle(headers)
+    records = {}
     for number, line in enumerate(lines(text), 1):
+        column = re.fullmatch(r"#\s+(?:Col\. )?(?P<place>\d+)[.:] (?P<name>.*?)\.?\s*", line)
         if re.match(IBEX, line):
-            turns = cycle(kinds := [])
-        elif named := re.fullmatch(r"#\s+(?:Col\. )?(\d+)[.:] (.*?)\.?\s*", line):
-            if named[1] == "1" or not kinds:
-                kinds.append([])
-            kinds[-1][int(named[1]) - 1 :] = [named[2]]
-            turns = cycle(kinds)
-        elif line.strip() and line[0] != "#":
-            names = next(turns, [])
-            records[number] = dict(zip(names, line.split(","), strict=False))
+            headers = []
+            turns = cycle(headers)
+        elif column:
+            if column["place"] == "1" or not headers:
+                headers.append([])
+            headers[-1][int(column["place"]) - 1 :] = [column["name"]]
+            turns = cycle(headers)
+        elif line.strip() and not line.startswith("#"):
+            records[number] = dict(zip(next(turns, []), line.split(","), strict=False))
     wanted = {number: record for number, record in records.items() if is_wanted(list(record))}
     records = wanted or records
     header = list(dict.fromkeys(name for record in records.values() for name in record))
@@ -208,15 +222,10 @@ def ibex_rows(text: str, is_wanted: Callable[[list[str]], bool]) -> Rows:
 
 def json_rows(text: str, source: object) -> Rows:
     """JSON Lines, or one JSON array of objects. Row 0 is the header."""
-    whole = text.lstrip().startswith("[")
-    records: list[Any] = []
-    for number, line in enumerate([text] if whole else lines(text), 1):
-        try:
-            value = json.loads(line.strip() or "{}", parse_int=str, parse_float=str, parse_constant=lambda _: None)
-        except (json.JSONDecodeError, RecursionError) as error:
-            place = getattr(error, "lineno", 1) if whole else number
-            raise InputError(f"{source}, row {place}: not valid JSON ({error}). Write one object per line.") from error
-        records += value if whole else [value]
+    if text.lstrip().startswith("["):
+        records = _json(text.strip(), source, 1)
+    else:
+        records = [_json(line.strip() or "{}", source, number) for number, line in enumerate(lines(text), 1)]
     if odd := [number for number, record in enumerate(records, 1) if not isinstance(record, dict)]:
         raise InputError(f'{source}, row {odd[0]}: not a JSON object. Write each row as {{"column": "value"}}.')
     header = list(dict.fromkeys(name for record in records for name in record))
@@ -226,6 +235,15 @@ def json_rows(text: str, source: object) -> Rows:
             f"{source}, row {cut[0]}: half of a character (a lone surrogate), as in a cut emoji. Remove it."
         )
     return rows
+
+
+def _json(text: str, source: object, first_line: int) -> Any:
+    """Numbers stay as they were typed."""
+    try:
+        return json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+    except (json.JSONDecodeError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise InputError(f"{source}, row {line}: not valid JSON ({error}). Write one object per line.") from error
 
 
 def _json_text(value: object) -> str:

@@ -63,16 +63,21 @@ def frame(
     known = {key(column): column for column in [*optional, *(column for layout in layouts for column in layout)]}
     header = _names(rows[top], known, f"{name}, row {top}")
     body = _body(rows, top, name)
-    _check_near_misses(name, [column for column in header if key(column) not in known], set(optional) - set(header))
+    unused = [column for column in header if key(column) not in known]
+    _check_near_misses(name, unused, lacking=set(optional) - set(header))
     used = [index for index, column in enumerate(header) if key(column) in known and column not in numeric]
     _check_rows(body, rows[top], header, used, [*_LABELS, *labels], name)
     if name.lower().endswith((".csv", "-")):
         body = {number: list(map(formats.unguarded, row)) for number, row in body.items()}
-    cells = [list(map(str, row[: len(header)])) + [""] * (len(header) - len(row)) for row in body.values()]
+    cells = [_of_width(row, len(header)) for row in body.values()]
     columns = [column or f"column_{number}" for number, column in enumerate(header, 1)]
     table = pd.DataFrame(cells, pd.Index(list(body), name="row"), columns, dtype=str)
     unnamed = set(columns) - set(header)
     return table.drop(columns=[column for column in unnamed if table[column].str.strip().eq("").all()])
+
+
+def _of_width(row: list[str], width: int) -> list[str]:
+    return list(map(str, row[:width])) + [""] * (width - len(row))
 
 
 def _names(cells: list[str], known: dict[str, str], place: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -98,7 +97,9 @@ def _sheet(path: Path, data: bytes, sheet: str, layouts: Layouts) -> Rows:
 
 def _rows(path: Path, text: str, layouts: Layouts, lines: str | None, quotes: str) -> Rows:
     """The content tells the format, since programs give any ending to any of them."""
-    if re.match(r'\s*(?:\[\s*)?\{\s*"', text) or (path.suffix.lower().endswith(("json", "jsonl")) and text[:1] in "[{"):
+    opens_an_object = re.match(r'\s*(?:\[\s*)?\{\s*"', text)
+    is_named_json = path.suffix.lower().endswith(("json", "jsonl"))
+    if opens_an_object or (is_named_json and text[:1] in "[{"):
         return formats.json_rows(text, path)
     if text.startswith("#") and re.search(formats.IBEX, text):
         return formats.ibex_rows(text, lambda names: headers.find({0: names}, layouts) is not None)
@@ -119,10 +120,10 @@ def _delimited(path: Path, text: str, layouts: Layouts, lines: str | None, quote
     if not found and may_be_prose:
         return formats.numbered(([line] for line in [str(lines), *text.split("\n")]), 0)
     if not found:  # the widest first row is the best one to show in the error
-        return max(tops.values(), key=lambda top: sum(map(len, islice(top.values(), 1))))
+        return max(tops.values(), key=lambda top: len(next(iter(top.values()), [])))
     width, separator, number = max(found, key=lambda one: one[0])
     if width == 1:  # commas and semicolons are then text
-        separator = "\0" if suffix == ".csv" else "\t"
+        separator = formats.NO_SEPARATOR if suffix == ".csv" else "\t"
         if not quotes and suffix == ".txt" and text[0] != '"':
             quotes = "literal"
     return formats.split(text, separator, number, path, quotes)
@@ -132,5 +133,7 @@ def _heads_a_table(top: Rows, number: int) -> bool:
     """A line of prose may have a column's name between its commas."""
     if len(top[number]) == 1:
         return number == min(top)
-    below = [len(row) >= len(top[number]) for at, row in top.items() if at > number]
-    return 2 * sum(below) > len(below) and not top[number][-1].endswith((".", "!", "?"))
+    header = top[number]
+    below = [row for at, row in top.items() if at > number]
+    as_wide = [row for row in below if len(row) >= len(header)]
+    return len(as_wide) > len(below) / 2 and not header[-1].endswith((".", "!", "?"))

@@ -48,7 +48,8 @@ def read(
 
     If any cell has a mark that is not understood, one error lists all the kinds that the `source` has.
     """
-    texts, changes, stops = [], Counter[str](), Counter[str]()
+    texts = []
+    changes, stops = Counter[str](), Counter[str]()
     examples: dict[str, str] = {}
     for column in columns:
         openings = np.broadcast_to(column.opens, len(column.cells)).tolist()
@@ -72,7 +73,8 @@ def _read(cell: str, opens: bool, column: Column, markup: str, language: str) ->
     if markup == "literal" or (_PLAIN.fullmatch(cell) and cell not in _PLAIN_CODES):
         return _Outcome(cell.strip())
     if marks.is_garbled(cell):
-        return _Outcome(cell, stops={marks.GARBLED: len(regex.split(r"[^ -~]", cell)[0])})
+        plain_start = regex.split(r"[^ -~]", cell)[0]
+        return _Outcome(cell, stops={marks.GARBLED: len(plain_start)})
     if markup == NATURAL:
         return _Outcome(*marks.undone(cell, language))
     text, tags = marks.without_tags(cell)
@@ -81,7 +83,8 @@ def _read(cell: str, opens: bool, column: Column, markup: str, language: str) ->
     kept = regex.compile("|".join(filter(None, [column.own, marks.ADDRESS, _STAND_IN])))
     held = iter(kept.findall(text))
     text, known = marks.resolved(kept.sub(_STAND_IN, text), opens, column.optional)
-    outcome, rules = _Outcome(text, [*tags, *added, *known]), _rules(column.optional, language)
+    outcome = _Outcome(text, [*tags, *added, *known])
+    rules = _rules(column.optional, language)
     if markup == "shown":
         _remove(outcome, rules, opens)
     for mark in rules:
@@ -127,11 +130,12 @@ def _message(source: str, stops: Counter[str], examples: dict[str, str], markup:
             "give its `encoding` (--encoding) if it is not Unicode."
         )
     lasting = [kind for kind in stops if kind not in removable]
-    if markup == "shown" or lasting:
-        lines.append(
-            f"These cannot be taken out for you: {', '.join(lasting or stops)}. Write the text as it was shown."
-        )
+    if markup == "shown" and not lasting:  # it has been tried
+        lasting = list(stops)
+    if lasting:
+        lines.append(f"These cannot be taken out for you: {', '.join(lasting)}. Write the text as it was shown.")
     if markup != "shown" and len(lasting) < len(stops):
-        lines.append(f"To take the {'other ' if lasting else ''}marks out, set `markup` to shown (--markup shown).")
+        which = "the other marks" if lasting else "the marks"
+        lines.append(f"To take {which} out, set `markup` to shown (--markup shown).")
     lines.append("If people saw every character, set `markup` to literal (--markup literal).")
     return "\n".join(lines)

@@ -41,15 +41,18 @@ def arrange(sheet: Sheet, word: str, by: list[str], order: list[str], reader: st
 
     `reader` is the column of participants. With `gaps`, words may lack a row, which no model could allow.
     """
-    source, is_word = sheet.source.name, ~sheet.table[order].eq("?").any(axis=1).to_numpy()  # as Linger marks questions
+    source = sheet.source.name
+    is_word = ~sheet.table[order].eq("?").any(axis=1).to_numpy()  # Linger numbers a question "?"
     table = sheet.table[is_word]
     cells = _cells(table, [word, *by, *order], source)
     others = table.drop(columns=[word, *by, *order]).reset_index(drop=True)
     rows = _grouped(cells, word, by, others, source)
-    if order := order or _named_order(others, rows):
+    order = order or _named_order(others, rows)
+    if order:
         rows["place"], rows["after_gap"] = _numbered(table, order, rows["group"], source)
     else:
-        rows["place"], rows["after_gap"] = _in_file_order(others, rows, source, reader or participants(others)), False
+        rows["place"] = _in_file_order(others, rows, source, reader or participants(others))
+        rows["after_gap"] = False
 
     context = [str(column.cells.name) for column in sheet.context([], [word, *by, *order])]
     columns = [Column(_text(table[name]), optional=True) for name in context]
@@ -91,7 +94,8 @@ def _grouped(cells: pd.DataFrame, word: str, by: list[str], others: pd.DataFrame
 def _check_conflicts(words: pd.DataFrame, order: list[str]) -> None:
     clashes = words[words.duplicated(["group", "place"], keep=False)]
     if len(clashes):
-        one, other, count = clashes.iloc[0], clashes.iloc[1], clashes.groupby(["group", "place"]).ngroups
+        one, other = clashes.iloc[0], clashes.iloc[1]
+        count = clashes.groupby(["group", "place"]).ngroups
         raise InputError(
             f"{one['source']}: the words conflict. Row {one['row']} has {one['word']!r} and row {other['row']} has "
             f"{other['word']!r} at the same {' and '.join(order)} (places in conflict: {count}). Mend the word, or add "
@@ -151,7 +155,8 @@ def _named_order(others: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
     """A column with a name such as `zone`, unless its numbers start again within a text, as by sentence."""
     for column in filter(lambda name: _POSITION.fullmatch(str(name)), others):
         places = pd.to_numeric(others[column], errors="coerce")
-        if places.notna().all() and (rows["word"].groupby([rows["group"], places]).nunique() == 1).mean() > 0.7:
+        has_one_word = rows["word"].groupby([rows["group"], places]).nunique() == 1
+        if places.notna().all() and has_one_word.mean() > 0.7:
             return [str(column)]
     return []
 
@@ -180,8 +185,9 @@ def _late_starts(ranges: pd.DataFrame) -> list[float]:
     firsts, lasts = np.sort(ranges["min"]), np.sort(ranges["max"])
     starts = np.unique(firsts)
     is_straddled = np.searchsorted(firsts, starts) > np.searchsorted(lasts, starts)
-    runs_on = len(starts) > 1 and not is_straddled.any()
-    return list(starts[(starts > 1) & (not runs_on)])
+    if len(starts) > 1 and not is_straddled.any():
+        return []
+    return list(starts[starts > 1])
 
 
 def _in_file_order(others: pd.DataFrame, rows: pd.DataFrame, source: str, reader: str) -> pd.Series:
@@ -195,9 +201,16 @@ def _in_file_order(others: pd.DataFrame, rows: pd.DataFrame, source: str, reader
             raise InputError(f"{source}: the words of a text differ with `{reader}`. {_GIVE_ORDER}.")
     elif len(again := rows[groups.diff() < 0]):
         raise InputError(f"{source}, row {again['row'].iloc[0]}: goes back to an earlier text. {_GIVE_ORDER}.")
-    folded, earlier = words.str.casefold(), [words.str.casefold().groupby(passes).shift(back) for back in (1, 2)]
-    ascending = (folded >= earlier[0].fillna(""))[places > 0]
-    repeated = pd.concat([*passes, folded, *earlier], axis=1).dropna().duplicated()
-    if (len(ascending) > 10 and ascending.mean() > 0.9) or repeated.mean() > 0.2 or (folded == earlier[0]).mean() > 0.3:
+    if _looks_rearranged(words.str.casefold(), passes, places):
         raise InputError(f"{source}: the words look sorted or repeated, and not as they were read. {_GIVE_ORDER}.")
     return places
+
+
+def _looks_rearranged(words: pd.Series, passes: list[pd.Series], places: pd.Series) -> bool:
+    """Prose is not in alphabetical order, and seldom repeats a word at once or a run of three words."""
+    previous = words.groupby(passes).shift(1)
+    before_that = words.groupby(passes).shift(2)
+    is_ascending = (words >= previous.fillna(""))[places > 0]
+    is_repeated_run = pd.concat([*passes, words, previous, before_that], axis=1).dropna().duplicated()
+    is_sorted = len(is_ascending) > 10 and is_ascending.mean() > 0.9
+    return bool(is_sorted or is_repeated_run.mean() > 0.2 or (words == previous).mean() > 0.3)
