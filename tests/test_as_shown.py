@@ -71,9 +71,8 @@ def test_lingers_underscores(score, write):
     assert list(table["surprisal"][:4]) == near(23.780, 7.368, 12.989, 15.134) and table["zipf"].min() > 0
     assert list(score("underscores.csv", *ROWS, "--markup", "literal")["surprisal"][:2]) == near(34.126, 10.725)
     rare = write("word\n" + "\n".join(["We", "flew", "to", "New_York", "on", "a", "cold", "day"]))
-    assert "row 5" in (message := score(rare, "--word", "word")) and "--markup shown" in message
-    shown, literal = (score(rare, "--word", "word", "--markup", mode)["surprisal"][3] for mode in ("shown", "literal"))
-    assert shown < literal - 5
+    read, literal = (score(rare, "--word", "word", *flags).iloc[3] for flags in ([], ["--markup", "literal"]))
+    assert (read["word"], literal["word"]) == ("New York", "New_York") and read["surprisal"] < literal["surprisal"] - 5
 
 
 @pytest.mark.parametrize(
@@ -81,15 +80,17 @@ def test_lingers_underscores(score, write):
 )
 def test_marks_and_tags_are_not_scored(score, write, typed):
     table = score(write(pd.DataFrame({"text": [typed, "The keys is here, too."]}).to_csv(index=False)))
-    assert table["surprisal"][0] == table["surprisal"][1] and table["text"][0] == typed
+    assert table["surprisal"][0] == table["surprisal"][1] and table["input_text"][0] == typed
+    assert table["text"][0] == "The keys is here, too."
 
 
 def test_jspsychs_html(tmp_path):
     columns = {"sentence": "stimulus", "rating": "response"}
     read = cells.run(tmp_path, "acceptability", ratings=str(INPUTS / "html_ratings.csv"), **columns)
     assert read("sentences")["sum"][0] == approx(-31.678, abs=2e-3)
-    assert "is read as 'The dog chased the cat.'" in json.loads(read("provenance.json"))["warnings"][0]
-    assert "is read as" in read("report.html") and str(INPUTS) not in read("report.html")
+    record = json.loads(read("provenance.json"))
+    assert read("sentences")["sentence"][0] == "The dog chased the cat." and record["warnings"] == []
+    assert record["data"][0]["changed"]["HTML tags"] > 0 and str(INPUTS) not in read("report.html")
 
 
 def test_a_context_that_is_a_label(score):
@@ -290,5 +291,5 @@ def test_a_formula_is_guarded_in_any_csv_and_restored(write, score):
     texts = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-1+1", "'=x", "-known", "=", "'tis"]
     data = formats.to_csv(pd.DataFrame({"text": texts, "=name": -1.5}))
     assert [cell[0] == "'" for cell in pd.read_csv(io.BytesIO(data))["text"]] == [True] * 5 + [False, False, True]
-    assert list(tables.read(write(data), ["text"])["text"]) == texts
+    assert list(tables.read(write(data), ["text"], markup="literal")["text"]) == texts
     assert score(write("text\n=1+1"))["text"][0] == "'=1+1"

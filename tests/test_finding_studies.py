@@ -6,7 +6,7 @@ import pytest
 
 from inasmuch import studies
 from inasmuch.environment import shipped
-from inasmuch.errors import InasmuchWarning, InputError
+from inasmuch.errors import InputError
 from inasmuch.papers import forced_choice
 from inasmuch.studies import factorial, slots
 from inasmuch.studies.files import locating
@@ -44,8 +44,8 @@ def test_elsewhere_a_name_is_the_shipped_study(home, monkeypatch):
     monkeypatch.chdir(home.parent)
     assert studies.locate("agreement") == shipped("data", "examples", "agreement", "study.toml")
     (home / "agreement").rename(home.parent / "anaphora")
-    with pytest.warns(InasmuchWarning, match=r"write \./anaphora"):
-        assert studies.locate("anaphora") == shipped("data", "studies", "anaphora", "study.toml")
+    with pytest.raises(InputError, match=r"write \./anaphora\. For the built-in one, write .*study\.toml"):
+        studies.locate("anaphora")
     assert studies.load("./anaphora").name == "agreement"
 
 

@@ -16,7 +16,10 @@ from pytest import approx
 from inasmuch import tables, word_rows
 from inasmuch._cli import main
 from inasmuch.errors import InputError
+from inasmuch.provenance import Source
 from inasmuch.tables import word_order
+from inasmuch.tables.settings import Reading
+from inasmuch.tables.sheet import Sheet
 
 WORDS, VALUES = ["Nora", "locked", "the", "door."], [12.559, 10.583, 2.411, 4.458]
 ROWS = pd.DataFrame({"item": 1, "zone": [1, 2, 3, 4], "word": WORDS})
@@ -34,7 +37,7 @@ def score(capsys, write):
 
 
 def texts(table, by="item", order=()):
-    layout = word_order.arrange(table, "word", [by], list(order), None, "the table")
+    layout = word_order.arrange(Sheet(table, Source("the table", "", ""), Reading()), "word", [by], list(order))
     assert list(layout.words["word"][layout.places]) == list(table["word"])
     return list(layout.words.groupby("text", sort=False)["word"].agg(tuple))
 

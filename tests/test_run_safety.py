@@ -128,7 +128,9 @@ def test_a_folder_on_another_windows_drive(tmp_path, monkeypatch):
         raise ValueError("path is on mount 'D:', start on mount 'C:'")
 
     monkeypatch.setattr(os.path, "relpath", relpath)
-    Results("study", tmp_path).finish()
+    results = Results("study", tmp_path)
+    results.items("a", TABLE)
+    results.finish()
     assert (tmp_path / "provenance.json").is_file()
 
 

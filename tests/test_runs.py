@@ -83,7 +83,7 @@ def test_a_sheet_that_was_filled_in_stays_run_after_run(tmp_path):
         assert names(tmp_path) == {"sheet.xlsx", "sheet.new.xlsx", "sheet.csv"}
     more = fill_in(tmp_path / "sheet.new.xlsx")
     with pytest.warns(InasmuchWarning, match="no part of this run"):
-        finished(tmp_path)
+        finished(tmp_path, "other")
     assert [contents(tmp_path)[name] for name in ("sheet.xlsx", "sheet.new.xlsx")] == [work, more]
 
 
@@ -146,7 +146,7 @@ def test_no_order_of_steps_loses_an_edit_or_mixes_runs(tmp_path_factory, steps):
                 results.finish()
                 assert set(out.glob("*.txt")) == paths | mine
         except InputError:
-            assert mine
+            assert mine or not files
         assert all(path.read_text() == "mine" for path in mine)
         assert len({path.read_text() for path in out.glob("*.txt")} - {"mine"}) <= 1
 
@@ -159,8 +159,10 @@ def test_a_folder_of_the_first_release_opens(tmp_path, write):
     write(json.dumps(old), "provenance.json")
     write("mine", "mine.tex")
     with pytest.warns(InasmuchWarning, match="sheet.xlsx may hold your edits"):
-        Results("factorial_study", tmp_path).finish()
-    assert names(tmp_path) == {"mine.tex", "sheet.xlsx"}
+        results = Results("factorial_study", tmp_path)
+        results.items("new", TABLE)
+        results.finish()
+    assert names(tmp_path) == {"mine.tex", "sheet.xlsx", "new.csv"}
 
 
 def test_a_sheet_with_no_checksum_is_never_replaced(tmp_path):
@@ -192,7 +194,9 @@ def test_one_run_at_a_time_and_the_next_clears_up_after_a_killed_one(tmp_path):
 def test_other_parameters_get_their_own_default_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     changes = [{}, {"items": "my.csv"}, {"bos": False}, {}]
-    folders = [finished("", **{"study": "s", "items": "", "model": "a/b", "bos": True} | c).folder for c in changes]
+    folders = [
+        finished("", "a", **{"study": "s", "items": "", "model": "a/b", "bos": True} | c).folder for c in changes
+    ]
     assert [str(folder.relative_to("build/study/s")) for folder in folders] == ["a--b", "my.csv/a--b", "a--b-2", "a--b"]
 
 
@@ -218,13 +222,14 @@ def test_results_change_nothing_global(tmp_path):
     assert "data:image/png" in (tmp_path / "report.html").read_text()
 
 
-def test_captions_credit_the_data_and_say_what_a_masked_score_is(tmp_path, monkeypatch):
-    monkeypatch.setenv("INASMUCH_TEXT", "sentence")
+def test_captions_credit_the_data_and_say_what_a_masked_score_is(tmp_path):
     results = Results("study", tmp_path, endpoint="http://me:secret@localhost:1/v1?key=secret")
-    results.record(Source("set", "0", "their set"), model("gpt2"), model("bert", pll="original"))
+    results.record(
+        Source("set", "0", "their set", settings={"text": "sentence"}), model("gpt2"), model("bert", pll="original")
+    )
     results.table("both", TABLE, "Both.")
-    results.table("one", TABLE, "One. Scored by gpt2.")
-    results.table("other", TABLE, "The other. Scored by bert.")
+    results.table("one", TABLE, "One.", scored="gpt2")
+    results.table("other", TABLE, "The other.", scored="bert")
     results.finish()
     both, one, other = ((tmp_path / f"{name}.tex").read_text() for name in ("both", "one", "other"))
     masked = "The scores of bert are pseudo-log-likelihoods, and no probability of the text."

@@ -126,10 +126,10 @@ def test_two_spellings_of_a_marker_are_both_kept(write):
 
 @pytest.fixture
 def load(write):
-    def load(settings, items):
+    def load(settings, items, **reading):
         write(items)
         study = studies.load(write(settings, "study.toml"))
-        return study, factorial.load(study)
+        return study, factorial.load(study, **reading)
 
     return load
 
@@ -209,7 +209,7 @@ def test_one_experiment_has_variants_too(load, header):
     settings = (
         TEMPLATES.replace("The {noun} is", "{q} {noun} is") + f'{header}\nq = "A"\n{header}\nQ = "{{first_name}}\'s"'
     )
-    _, sentences = load(settings, "id,noun,First name\n1,cat {x} \\1,Ann\n")
+    _, sentences = load(settings, "id,noun,First name\n1,cat {x} \\1,Ann\n", markup="literal")
     assert list(sentences["text"][::2]) == ["A cat {x} \\1 is.", "Ann's cat {x} \\1 is."]
     assert list(sentences["id"]) == ["1.1", "1.1", "1.2", "1.2"]
 

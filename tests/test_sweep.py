@@ -15,7 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inasmuch import _cli
-from inasmuch._run import make, plan, running
+from inasmuch._run import make, plan
+from inasmuch._run.ledger import Ledger
 from inasmuch.environment import listed, shipped
 from inasmuch.errors import InputError
 from inasmuch.results import Results
@@ -37,7 +38,9 @@ def leads_somewhere(index):
 
 def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, capsys):
     write('kind = "slot"\nitems = "items.csv"\n[options]\nplace = ["on", "to"]', "study/study.toml")
-    items = write("sense,text,original\nplace,Sit ___ the chair.,on\nplace,Go ___ Al\u2019s.,to\n", "study/items.csv")
+    items = write(
+        "Mine\n\nsense,text,original\nplace,Sit ___ the chair.,on\nplace,Go ___ Al\u2019s.,to\n", "study/items.csv"
+    )
     grid = f'[grid]\nmodel = ["no/such-model", "{SMALL}"]\nmeasure = ["sum", "mean"]\n'
     file, out = write(f'notebook = "study/study.toml"\n[parameters]\nbos = true\n{grid}', "runs.toml"), tmp_path / "out"
 
@@ -48,7 +51,7 @@ def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, caps
     code, started, said = sweep()
     assert (code, started) == (1, 4)
     assert "2 of 4 runs failed" in said and "no/such-model" in said
-    assert said.count("\nWarning: Scored as typed") == 1
+    assert said.count("\nWarning: ") == said.count("was passed over as a title") == 1  # though each run gives it
     assert list(pd.read_csv(out / "runs.csv")["problem"].notna()) == [True, True, False, False]
     stacked, own = pd.read_csv(out / "sentences.csv"), out / "model-distilbert--distilgpt2" / "measure-mean"
     assert list(stacked.columns[:4]) == ["run_model", "measure", "bos", "run_folder"]
@@ -67,7 +70,7 @@ def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, caps
     (own / "sentences.csv").unlink()
     assert sweep()[:2] == (0, 1)
     items.write_text(items.read_text().replace("chair", "bench"))
-    runs, ledger = plan.read(file, {}), running.Ledger(out)
+    runs, ledger = plan.read(file, {}), Ledger(out)
     assert not any(map(ledger.done, runs))
 
 
@@ -157,9 +160,11 @@ def test_make_passes_any_path_on_and_notices_a_changed_model(tmp_path, write):
     runs = {run.notebook.stem: run for run in planned(**settings).values()}
     both = runs["anaphora"], runs["anaphora_forced_choice"]
     assert [listed(run.parameters["model"]) for run in both] == [paths[1:], paths[:1]]
-    ledger = running.Ledger(tmp_path / "out")
+    ledger = Ledger(tmp_path / "out")
     for run in both:
-        Results("run", tmp_path / "out" / run.folder).finish()
+        results = Results("run", tmp_path / "out" / run.folder)
+        results.text("a", "txt", "")
+        results.finish()
         ledger.note(run, ledger.before(run), [], 0)
     Path(paths[1], "tokenizer.json").write_text("{}")
     assert list(map(ledger.done, both)) == [False, True]

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from inasmuch import plots, tables
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.results import Results
-from inasmuch.tables import checks, formats
+from inasmuch.tables import formats
 
 ROWS = [["007", "NA"], ["2", "None"], ["3", 'The café; "it’s fine", she said.']]
+READ = [*ROWS[:2], ["3", 'The café; "it\'s fine", she said.']]
 
 
 def delimited(separator=",", header=("id", "text"), end="\n", rows=ROWS):
@@ -53,7 +54,7 @@ def read(path, **options):
     [
         *(("a.csv", delimited(separator)) for separator in ",;\t|"),
         *(("a.csv", delimited(end=end)) for end in ("\r\n", "\r", "\r\r\n")),
-        *(("a.txt", delimited("\t").encode(code)) for code in ("utf-8-sig", "utf-16", "utf-32")),
+        *(("a.txt", delimited("\t").encode(code)) for code in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
         ("a.csv", delimited(header=(" ID", "Text "))),
         ("a.csv", "sep=;\n" + delimited(";")),
         ("a.csv", "My items, version 2\n\n" + delimited().replace("None\n", "None\n,\n\n") + ",\n"),
@@ -71,13 +72,7 @@ def read(path, **options):
 )
 def test_every_form_gives_the_clean_table(write, name, content):
     table = read(write(content, name))
-    assert (list(table.columns), table.to_numpy().tolist()) == (["id", "text"], ROWS)
-
-
-def test_windows_1252_is_read_with_a_warning(write):
-    with pytest.warns(InasmuchWarning, match="Windows-1252.*--encoding"):
-        assert read(write(delimited().encode("cp1252"))).to_numpy().tolist() == ROWS
-        assert list(read(write("text\nMiloš Košice".encode("cp1252")))["text"]) == ["Miloš Košice"]
+    assert (list(table.columns), table.to_numpy().tolist()) == (["id", "text"], READ)
 
 
 @pytest.mark.parametrize(
@@ -89,16 +84,18 @@ def test_windows_1252_is_read_with_a_warning(write):
         ("привет", "cp1251"),
         ("她买了蘑菇", "gbk"),
         ("mały", "cp1250"),
-        ("café", "utf-16-le"),
+        ("café", "cp1252"),
+        ("Miloš Košice", "cp1252"),
     ],
 )
 @pytest.mark.filterwarnings("error")
-def test_another_encoding_is_never_read_in_silence_and_can_be_named(write, text, code):
-    path = write(f"text\n{text}\n".encode(code))
-    with pytest.raises((InputError, InasmuchWarning), match="--encoding"):
+def test_another_encoding_stops_until_it_is_named_and_spares_a_unicode_file(write, text, code):
+    path, expected = write(f"text\n{text}\n".encode(code)), [text.replace("’", "'")]
+    with pytest.raises(InputError, match=r"line 2.*CSV UTF-8.*--encoding"):
         read(path)
-    assert list(read(path, encoding=code)["text"]) == [text]
-    assert list(read(write(f"text\n{text}\n"), encoding="mac_roman")["text"]) == [text]
+    assert list(read(path, encoding=code)["text"]) == expected
+    for unicode in ("utf-8", "utf-16"):
+        assert list(read(write(f"text\n{text}\n".encode(unicode)), encoding="mac_roman")["text"]) == expected
 
 
 @pytest.mark.parametrize(
@@ -139,7 +136,7 @@ def test_a_line_of_plain_text_is_not_taken_for_a_header(write, lines):
         ("a.xlsx", workbook(a=[["text", "note"], ["a", " b"], ["c"]]), ["a", "c"], None),
         ("a.jsonl", '{"text": "a", "tokens": ["a"]}', ["a"], None),
         ("a.xlsx", edited([["id", "text"], [1, "a"], [2]], lambda s: s.merge_cells("B2:B3")), ["a", "a"], None),
-        ("a.xlsx", workbook(a=[["text"], ["One._x000D_\nTwo."]]), ["One.\r\nTwo."], None),
+        ("a.xlsx", workbook(a=[["text"], ["One._x000D_\nTwo."]]), ["One.\nTwo."], None),
         ("a.xlsx", workbook(a=[["text", "freq"], ["a", "#N/A"], ["b", "=1+1"]]), ["a", "b"], None),
         ("a.xlsx", edited([["text"], ["a"]], lambda s: setattr(s["XFD1048576"], "number_format", "0%")), ["a"], None),
     ],
@@ -153,7 +150,7 @@ def test_files_from_other_programs_are_read_with_a_notice_of_any_doubt(write, re
 
 def test_quotes_settles_both_readings(write):
     path = write('id\ttext\n1\t"a\n2\tb"\n3\t"c"\n', "a.tsv")
-    assert list(read(path, quotes="csv")["text"]) == ["a\n2\tb", "c"]
+    assert list(read(path, quotes="csv", markup="literal")["text"]) == ["a\n2\tb", "c"]
     assert list(read(path, quotes="literal")["text"]) == ['"a', 'b"', '"c"']
 
 
@@ -166,7 +163,7 @@ def test_the_row_limit_counts_items(write, monkeypatch):
 
 def test_numbers_as_people_write_them():
     def numbers(*cells):
-        return checks.numbers(pd.DataFrame({"rt": cells}), "rt").fillna(-1).tolist()
+        return tables.numbers.plain(pd.DataFrame({"rt": cells}), "rt").fillna(-1).tolist()
 
     assert numbers("312,5", " 7 ", "NA", "", "#N/A", "−2", "1,250") == [312.5, 7, -1, -1, -1, -2, 1.25]
     for cells, message in [(("1,250", "980"), "thousands"), (("3", "fast"), "row 1: `rt` is not a number")]:
@@ -236,7 +233,7 @@ def test_a_sheet_can_be_named_and_a_huge_file_is_refused(write):
 def test_any_text_survives_any_separator(tmp_path_factory, texts, separator):
     path, rows = tmp_path_factory.getbasetemp() / "any.csv", [[str(n), text] for n, text in enumerate(texts)]
     path.write_text(delimited(separator, rows=rows), "utf-8")
-    assert read(path, quotes="csv" if separator == "\t" else None).to_numpy().tolist() == rows
+    assert read(path, quotes="csv" if separator == "\t" else None, texts=[]).to_numpy().tolist() == rows
 
 
 def test_text_stays_text_in_every_output(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """From the bytes of a file to numbered rows of text, whatever program saved it."""
 
+import codecs
 import csv
 import io
 import json
@@ -70,7 +71,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, source: object, encoding: str = "") -> str:
-    """The text of a file that is Unicode, or that has the `encoding` which the user named."""
+    """The text of a file that is Unicode, or that has the `encoding` which the user named.
+
+    A run may read several files, so the `encoding` is not applied to one that is plainly Unicode.
+    """
+    if _is_plainly_unicode(data):
+        encoding = ""
     try:
         text = data.decode(encoding or json.detect_encoding(data))  # that tells UTF-8, -16 and -32 apart
     except UnicodeDecodeError as error:
@@ -78,6 +84,13 @@ def decode(data: bytes, source: object, encoding: str = "") -> str:
     if "\0" in text:
         raise undecodable(source, encoding, text.count("\n", 0, text.index("\0")) + 1)
     return text.lstrip("\ufeff")
+
+
+def _is_plainly_unicode(data: bytes) -> bool:
+    """Text in another encoding is almost never valid UTF-8, unless it is all ASCII."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True
+    return not data.isascii() and data.decode(errors="ignore").encode() == data
 
 
 def undecodable(source: object, encoding: str, line: int = 0) -> InputError:
