@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from inasmuch._run import companion, plan
-from inasmuch._run.companion import Paper, Records
+from inasmuch._run import paper_index, plan
+from inasmuch._run.paper_index import Paper, Records
 from inasmuch.results import summary
 from inasmuch.results.folder import RECORD
 from inasmuch.results.wording import Glossary
@@ -39,10 +39,10 @@ first. Ranges in brackets are 95% intervals. [Methods](../docs/methods.md) gives
 
 
 def page() -> str:
-    records, glossary = companion.reference(), Glossary()
-    parts = [part for paper in companion.papers() for part in _paper(paper, companion.of_paper(paper, records))]
+    records, glossary = paper_index.reference(), Glossary()
+    parts = [part for paper in paper_index.papers() for part in _paper(paper, paper_index.of_paper(paper, records))]
     parts.append("## Beyond the papers")
-    parts += [_other(folder, record) for folder, record in companion.beyond(records).items()]
+    parts += [_other(folder, record) for folder, record in paper_index.beyond(records).items()]
     glossary.new_in(OPENING)
     explained = [text for part in parts for text in (part, glossary.new_in(re.sub(r"\]\(.*?\)", "", part))) if text]
     return "\n\n".join([OPENING.strip(), *explained]) + "\n"
@@ -51,8 +51,8 @@ def page() -> str:
 def _paper(paper: Paper, records: Records) -> Iterator[str]:
     yield f"## {paper['title']}\n\n[{paper['authors']}]({paper['url']}). {paper['asked']}\n\n{paper['data']}"
     rows = []
-    for claim, answers in companion.findings(records).items():
-        deciding = companion.deciding(paper, answers)
+    for claim, answers in paper_index.findings(records).items():
+        deciding = paper_index.deciding(paper, answers)
         for number, folder in enumerate(sorted(answers, key=lambda folder: folder != deciding)):
             found = answers[folder]
             run = _link(summary.setting(records[folder]), folder, found["table"])
@@ -62,7 +62,7 @@ def _paper(paper: Paper, records: Records) -> Iterator[str]:
     for part in paper["parts"]:
         ours = [
             f"{_link(name, folder, file)} {summary.setting(records[folder])}"
-            for folder, file, name in companion.places(part, records)
+            for folder, file, name in paper_index.places(part, records)
             if records[folder]["files"][file] == "public"
         ]
         rows.append([part["number"], part["shows"], "<br>".join(ours) or part["lacking"]])
@@ -113,7 +113,7 @@ def _copy(name: Path) -> None:
 
 if __name__ == "__main__":
     runs = [run for run in plan.read(ROOT / "data" / "studies" / "runs.toml", {}) if run.group in GROUPS]
-    for folder in {run.folder for run in runs} | set(companion.reference()):
+    for folder in {run.folder for run in runs} | set(paper_index.reference()):
         _copy(Path(folder, RECORD))
     (FIGURES / "README.md").write_text(page(), "utf-8")
     for path in (files := wanted()):

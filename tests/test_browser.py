@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from test_explain import study
 
 from inasmuch import _cli
-from inasmuch._run import companion
+from inasmuch._run import paper_index
 from inasmuch.results import Results
 
 ROOT = Path(__file__).parents[1]
@@ -151,7 +151,7 @@ def the_first_screen_answers(page, index):
     text = page.inner_text("body")
     assert "model-written items stand in" in text and "Not in this build" not in text
     assert "with SmolLM2-1.7B" in page.locator(".entry", has_text="(§4.2, Table 8)").inner_text()
-    assert all(f"{part['number']}. " in text for paper in companion.papers() for part in paper["parts"])
+    assert all(f"{part['number']}. " in text for paper in paper_index.papers() for part in paper["parts"])
 
 
 def table_5_is_reached(page, index):

@@ -13,7 +13,7 @@ from pytest import approx
 
 from inasmuch import Scorer, word_rows
 from inasmuch._cli import main
-from inasmuch._run import runner
+from inasmuch._run.parameters import with_flags
 from inasmuch._scoring import head, loading
 from inasmuch.errors import InputError, ModelError
 
@@ -156,7 +156,7 @@ def test_the_flag_of_a_run_sets_a_parameter_or_is_refused(tmp_path, capsys):
         return tmp_path / name
 
     limited = notebook("limited.ipynb", 'max_context = "all"\nout = ""')
-    assert runner.with_flags(limited, {}, {"max_context": "3"}) == ({"max_context": "3"}, {})
+    assert with_flags(limited, {}, {"max_context": "3"}) == ({"max_context": "3"}, {})
     for name in ("factorial_study", str(notebook("plain.ipynb", 'out = ""'))):
         assert main(["run", name, "--max-context", "3", "--out", str(tmp_path / "out")]) == 1
         assert "has no use for --max-context" in capsys.readouterr().err

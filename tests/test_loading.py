@@ -117,6 +117,6 @@ def test_a_sweep_names_revisions_that_give_the_same_scores(tmp_path, write):
     runs = plan.read(write('notebook = "slot_study"\n[grid]\nrevision = ["a", "b", "c"]', "runs.toml"), {})
     for run, checksum in zip(runs, "121", strict=True):
         write(json.dumps({"sha256": {"sentences.csv": checksum, "a.tex": run.folder}}), f"{run.folder}/provenance.json")
-    assert [remark[:40] for remark in gathering.twins(runs, {}, tmp_path)] == [
+    assert [remark[:40] for remark in gathering.identical_revisions(runs, {}, tmp_path)] == [
         "revision-a and revision-c gave the same "
     ]

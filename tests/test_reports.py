@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from inasmuch import stats
-from inasmuch._run import companion, gathering
+from inasmuch._run import gathering, paper_index
 from inasmuch._run.plan import Run
 from inasmuch.errors import warn
 from inasmuch.provenance import Source
@@ -73,14 +73,16 @@ def test_a_share_is_judged_by_its_whole_interval():
 
 def test_a_run_is_set_beside_the_reference_run_most_like_it():
     runs = dict.fromkeys(["a/stored/big", "a/stored/small", "a/talks/small", "a/talks/big", "b/talks/big"], {})  # noqa: RUF024
-    found = [companion.nearest(name, runs) for name in ("a/talks/big", "a/talks/other", "a/ours/small", "c/talks/big")]
+    found = [
+        paper_index.nearest(name, runs) for name in ("a/talks/big", "a/talks/other", "a/ours/small", "c/talks/big")
+    ]
     assert found == ["a/talks/big", "a/talks/small", "a/stored/small", None]
 
 
 def test_every_table_of_the_papers_is_in_the_reference_run_or_says_why_not():
-    records = companion.reference()
-    for part in (part for paper in companion.papers() for part in paper["parts"] if "lacking" not in part):
-        assert {file for _, file, _ in companion.places(part, records)} == {key.split("/")[1] for key in part["ours"]}
+    records = paper_index.reference()
+    for part in (part for paper in paper_index.papers() for part in paper["parts"] if "lacking" not in part):
+        assert {file for _, file, _ in paper_index.places(part, records)} == {key.split("/")[1] for key in part["ours"]}
 
 
 def words_of(path):
@@ -116,23 +118,23 @@ def test_a_headline_has_one_verdict_no_signed_zero_and_a_link(tmp_path):
 
 
 def test_each_claim_of_the_index_has_at_most_one_verdict():
-    full = companion.reference()
+    full = paper_index.reference()
     unjudged = json.loads(re.sub(r'"verdict": "[^"]*"', '"verdict": ""', json.dumps(full)))
     sample = {
         folder: record | {"parameters": record["parameters"] | {"limit": 5}} for folder, record in unjudged.items()
     }
     for records in (full, sample):
-        index = companion.index(records, {}, False).decode().partition("Beyond the papers")[0]
+        index = paper_index.index(records, {}, False).decode().partition("Beyond the papers")[0]
         parts = re.split(r'<div class="(?:entry|result)">', index)
         assert max(len(re.findall(r'<b class="(?:held|open|failed)">', part)) for part in parts) == 1
-        assert all(f'href="{paper["url"]}"' in index for paper in companion.papers())
+        assert all(f'href="{paper["url"]}"' in index for paper in paper_index.papers())
 
 
 def test_the_run_that_stands_in_for_the_papers_model_gives_the_verdict():
     answers = {"other": {"verdict": "held"}, "lead": {"verdict": "held"}, "judge": {"verdict": "inconclusive"}}
-    assert companion.deciding({"leads": ["lead"], "judges": ["judge"]}, answers) == "judge"
-    assert companion.deciding({"leads": ["lead"]}, answers) == "lead"
-    assert companion.deciding({"leads": ["lead"]}, {"lead": {"verdict": ""}}) is None
+    assert paper_index.deciding({"leads": ["lead"], "judges": ["judge"]}, answers) == "judge"
+    assert paper_index.deciding({"leads": ["lead"]}, answers) == "lead"
+    assert paper_index.deciding({"leads": ["lead"]}, {"lead": {"verdict": ""}}) is None
 
 
 def test_nothing_empty_is_shown_and_only_settings_that_matter(tmp_path):

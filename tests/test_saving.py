@@ -70,6 +70,13 @@ def test_numbers_from_a_cell_of_ones_own_are_not_saved_under_a_new_model(cell, t
     assert "earlier." in capsys.readouterr().out and not cell("assert len(earlier.means) == 1")
 
 
+def test_an_input_above_the_set_up_cell_stays_unless_the_run_changed_it(cell):
+    above = "from sys import path\nitems, scored, best = TABLE.copy(), TABLE.copy(), 0"
+    assert not cell("out = where", above, SET_UP, "scored['score'] = best = 1.5\nresults.items('a', scored)", SET_UP)
+    assert not cell("assert path and len(items) and set(vars(earlier)) == {'results', 'scored', 'best'}")
+    assert not cell(above, SET_UP, "assert best == 0 and 'score' not in scored")
+
+
 def test_a_model_that_was_interrupted_is_not_credited(tmp_path, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
@@ -159,7 +166,7 @@ def test_pll_with_only_causal_models_is_refused(command, tmp_path, write, capsys
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-@pytest.mark.parametrize("moment", [".unfinished-lock", "running"])
+@pytest.mark.parametrize("moment", [".unfinished-lock", "running"], ids=["starting", "running"])
 def test_ctrl_c_gives_one_line(tmp_path, write, moment):
     """The lock is taken just before the kernel starts."""
     out = tmp_path / "out"

@@ -25,7 +25,7 @@ def index_page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, s
     parts = [f"<h1>{escape(title)}</h1>"]
     if any(run.parameters.get("limit", "0") != "0" for run in runs):
         parts.append('<p class="note">These runs are on samples, so they give estimates and no verdicts.</p>')
-    for remark in twins(runs, outcomes, out):
+    for remark in identical_revisions(runs, outcomes, out):
         warn(remark)
         parts.append(f'<p class="note">{escape(remark)}</p>')
     if len(groups) > 1:
@@ -134,7 +134,7 @@ def _caption(name: str, records: list[dict[str, Any]]) -> str:
     return " ".join(sentences)
 
 
-def twins(runs: Sequence[Run], outcomes: Outcomes, out: Path) -> list[str]:
+def identical_revisions(runs: Sequence[Run], outcomes: Outcomes, out: Path) -> list[str]:
     """Name the runs of different revisions that gave the very same tables, as copies of one checkpoint do."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for run in (run for run in runs if "revision" in run.written and not outcomes.get(run.folder)):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from inasmuch._run import companion, plan, running
+from inasmuch._run import paper_index, plan, running
 from inasmuch._run.ledger import Ledger
 from inasmuch._scoring.checkpoint import DTYPES
 from inasmuch.environment import applied, listed, setting, shipped
@@ -54,7 +54,7 @@ def build(target: str, make: Mapping[str, str]) -> None:
         is_default = make["DTYPE"] == "float32" and not setting("dtype")  # a served model takes no dtype
         with applied({} if is_default else {"dtype": make["DTYPE"]}):
             outcomes, stand_ins = _run(every, _groups(target, make), out, _jobs(make))
-            folder.put("index.html", companion.index(_finished(every, outcomes, out), outcomes, bool(stand_ins)))
+            folder.put("index.html", paper_index.index(_finished(every, outcomes, out), outcomes, bool(stand_ins)))
         index = out / folder.finish({"format": 1, "notebook": "sweep", "parameters": {}})["index.html"]
     finally:
         folder.close()
@@ -74,7 +74,7 @@ def _run(every: list[plan.Run], groups: list[str], out: Path, jobs: int) -> tupl
     return outcomes, list(dict.fromkeys(run.notebook.stem for run in stand_ins if not outcomes[run.folder]))
 
 
-def _finished(every: list[plan.Run], outcomes: running.Outcomes, out: Path) -> companion.Records:
+def _finished(every: list[plan.Run], outcomes: running.Outcomes, out: Path) -> paper_index.Records:
     """The runs that have just ended well, and those of other studies that are still up to date."""
     ledger = Ledger(out)
     found = {}

@@ -108,7 +108,7 @@ def _execute(
     notebook: Path, staging: Path, parameters: dict[str, Any], given: Kernel | None
 ) -> papermill.PapermillExecutionError | None:
     """Leave the executed notebook in `staging`, and return the error of the cell that failed, if one did."""
-    logging.getLogger("papermill").setLevel(logging.ERROR)
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # it logs a dead kernel, even after Ctrl-C
     # papermill takes both paths for templates.
     paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (notebook.absolute(), staging / notebook.name)]
     kernel = given or Kernel()

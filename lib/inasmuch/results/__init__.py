@@ -29,7 +29,7 @@ from inasmuch.results import (
 )
 from inasmuch.results import parameters as _parameters
 from inasmuch.results.folder import Folder, read_record
-from inasmuch.results.record import Record, model_written
+from inasmuch.results.record import RunRecord, model_written
 
 __all__ = ["Results"]
 _SHOWN_ROWS = 100
@@ -48,7 +48,7 @@ class Results:
     """
 
     def __init__(self, notebook: str, out: str | Path = "", **parameters: Any) -> None:
-        self._record = Record(notebook, parameters)
+        self._record = RunRecord(notebook, parameters)
         self.folder = Path(out).expanduser() if out else _place.default_folder(self._record, parameters)
         if before := _OPEN.get(self.folder.resolve()):
             before.close()

@@ -7,11 +7,11 @@ from typing import Any
 
 from inasmuch.environment import file_name
 from inasmuch.results.folder import read_record
-from inasmuch.results.record import Record
+from inasmuch.results.record import RunRecord
 from inasmuch.results.summary import DATA
 
 
-def default_folder(record: Record, parameters: dict[str, Any]) -> Path:
+def default_folder(record: RunRecord, parameters: dict[str, Any]) -> Path:
     """A folder named after the parameters. If a run with other ones has it, the next with a number after its name."""
     parts = []
     for value in map(parameters.get, (*DATA, "model", "models")):
@@ -30,7 +30,7 @@ def default_folder(record: Record, parameters: dict[str, Any]) -> Path:
     return folder
 
 
-def _holds_another_run(folder: Path, record: Record) -> bool:
+def _holds_another_run(folder: Path, record: RunRecord) -> bool:
     with suppress(OSError, ValueError, KeyError, TypeError):  # `Folder` says what is wrong with a damaged record
         theirs = read_record(folder)["parameters"]
         ours = json.loads(json.dumps(record.parameters, default=str))

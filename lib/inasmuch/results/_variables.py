@@ -1,11 +1,13 @@
 """Keep a notebook from saving old numbers under a new run's caption.
 
 Cells can be run in any order, so a variable may hold numbers from before `model` or the items were changed. There is
-one rule. When the set-up cell runs again, it moves all the data that were made since it last ran to `earlier`. A cell
-that needs them then fails, until the cells that make them have run again.
+one rule. When the set-up cell runs again, it moves all the data that were made or changed since it last ran to
+`earlier`. A cell that needs them then fails, until the cells that make them have run again.
 """
 
+import hashlib
 import inspect
+import pickle
 from types import SimpleNamespace
 from typing import Any
 
@@ -36,6 +38,7 @@ class Watch:
         if last and last._count < self._count and (is_set_up or last._cell == self._cell):
             self._set_aside(last)
         self._above = self._data()  # what the cells above the set-up cell made
+        self._checksums = {name: _checksum(value) for name, value in self._above.items()}
         if "_ih" in namespace:
             namespace[_WATCH] = self
 
@@ -48,7 +51,8 @@ class Watch:
                     f"The parameter `{name}` has changed since the set-up cell was run. If a cell of yours uses that "
                     f"name for something else, rename it there. {AGAIN}"
                 )
-        self._above = {name: self._namespace.get(name) for name in self._above}
+        latest = self._namespace.get(_WATCH, self)  # a variable that the run has bound again was not made afresh
+        latest._above = {name: self._namespace.get(name) for name in latest._above}
 
     def _data(self) -> dict[str, Any]:
         """Every variable but the parameters, the modules, the functions and IPython's own."""
@@ -60,23 +64,31 @@ class Watch:
         }
 
     def _set_aside(self, last: "Watch") -> None:
-        """A variable from above the set-up cell stays if it has been made afresh. If not, the last run may have
-        changed it, as by adding a column of scores."""
         stale = {}
         for name, value in self._data().items():
-            is_input = name in last._above and (value is not last._above[name] or not _holds_numbers(value))
-            if not is_input:
+            if not last._is_input(name, value):
                 stale[name] = self._namespace.pop(name)
         self.moved = [name for name in stale if name != "results"]
         if self.moved:  # a model is not kept, or two would be in memory
             kept = {name: value for name, value in stale.items() if not hasattr(value, "provenance")}
             self._namespace[EARLIER] = SimpleNamespace(**kept)
 
+    def _is_input(self, name: str, value: object) -> bool:
+        """Whether a cell above the set-up cell made this variable, and it has since been made afresh or left alone."""
+        if name not in self._above:
+            return False
+        return value is not self._above[name] or _checksum(value) == self._checksums[name]
+
 
 def _is_code(value: object) -> bool:
     return inspect.ismodule(value) or inspect.isroutine(value) or inspect.isclass(value)
 
 
-def _holds_numbers(value: object) -> bool:
-    """Whether this is a table, an array, a list or a dictionary, to which a cell can add."""
-    return hasattr(value, "__setitem__")
+def _checksum(value: object) -> str:
+    """Shows whether a cell has changed a table, an array, a list or a number, as by adding a column of scores."""
+    if not (hasattr(value, "__setitem__") or isinstance(value, int | float | tuple)):
+        return ""
+    try:
+        return hashlib.sha256(pickle.dumps(value)).hexdigest()
+    except Exception:  # any object may be in a list, and may raise anything
+        return repr(value)

@@ -34,7 +34,7 @@ class _Model:
         return self.usage is None or self.usage.calls > 0
 
 
-class Record:
+class RunRecord:
     def __init__(self, notebook: str, parameters: dict[str, Any]) -> None:
         self.notebook, self.parameters = notebook, {name: portable(value) for name, value in parameters.items()}
         self._given = {name: re.sub(r"\S*/(?=[^/\s]+/[^/\s]+(?!\S))", "", str(v)) for name, v in parameters.items()}

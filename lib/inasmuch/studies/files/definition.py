@@ -15,7 +15,7 @@ from inasmuch.environment import shipped
 from inasmuch.parsing import ENGLISH
 from inasmuch.prose import JOINS, Language
 from inasmuch.provenance import Source
-from inasmuch.studies.files.locating import deserves
+from inasmuch.studies.files.locating import credit_applies
 from inasmuch.studies.files.settings import Filled, Mistake, Settings, Text, Texts, among, only, without
 from inasmuch.tables import Table
 
@@ -74,7 +74,7 @@ class Study(Settings):
 
     def credited(self, source: Source) -> Source:
         """Give the study's own items its credit. Only the built-in studies' text is ours to publish."""
-        if source.name == str(self.items) and self.credit and deserves(self.credit, self.items):
+        if source.name == str(self.items) and self.credit and credit_applies(self.credit, self.items):
             return replace(source, credit=self.credit, ours=self.items.is_relative_to(shipped("data")))
         return source
 

@@ -61,7 +61,7 @@ def _workspaces() -> list[Path]:
     return [f for f in (here, *here.parents) if any(os.path.isdir(f / n) for n in ("notebooks", "built-in"))]  # noqa: PTH112
 
 
-def deserves(credit: str, items: Path) -> bool:
+def credit_applies(credit: str, items: Path) -> bool:
     """A shipped credit holds only for the shipped items. Any other is the user's own word."""
     return credit not in CREDITS or (items.is_file() and digest(items) in CREDITS[credit])
 
