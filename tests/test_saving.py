@@ -77,6 +77,14 @@ def test_an_input_above_the_set_up_cell_stays_unless_the_run_changed_it(cell):
     assert not cell(above, SET_UP, "assert best == 0 and 'score' not in scored")
 
 
+def test_a_run_from_the_top_keeps_what_new_cells_above_the_set_up_cell_make(cell):
+    top, mine = "model = 'a'\nout = where", "means = TABLE.copy()"
+    assert not cell(top, SET_UP, mine, "from sys import path\nwords = ['a']")
+    assert not cell(top, "from sys import path\nwords = ['a']", SET_UP, "assert path and words", mine)
+    for out_of_order in ("means = means.round(2)", "means = 1 / 0"):
+        assert isinstance(cell(mine, top, out_of_order, SET_UP, "means"), NameError)
+
+
 def test_a_model_that_was_interrupted_is_not_credited(tmp_path, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
@@ -183,6 +191,9 @@ def test_ctrl_c_gives_one_line(tmp_path, write, moment):
             time.sleep(0.01)
         time.sleep(0.3)
         process.send_signal(signal.SIGINT)
-        said = process.communicate(timeout=300)[1]
+        try:
+            said = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
     assert (process.returncode, said.count("\n"), said[:18]) == (130, 1, "inasmuch: stopped.")
     assert not (out / "provenance.json").exists()

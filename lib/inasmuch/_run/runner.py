@@ -7,9 +7,9 @@ leaves its output behind after a failure. This module closes each of those gaps.
 import logging
 import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import nbformat
 import papermill
@@ -23,6 +23,8 @@ from inasmuch.errors import InasmuchError, InputError
 from inasmuch.results import outputs, report
 from inasmuch.results.folder import RECORD, Folder, read_record
 from inasmuch.studies.files.locating import locate
+
+_Result = TypeVar("_Result")
 
 
 def find(name: str) -> Path:
@@ -89,11 +91,18 @@ def run_alone(name: str, given: Mapping[str, str], out: Path) -> Path:
     kernel = Kernel()
     with ThreadPoolExecutor(1) as pool:
         try:
-            return pool.submit(run, name, given, out, kernel).result()
+            return awaited(pool.submit(run, name, given, out, kernel))
         finally:
             kernel.kill()
             pool.shutdown()
             kernel.stop()
+
+
+def awaited(work: Future[_Result]) -> _Result:
+    """The result of `work`. The system may hand Ctrl-C to any thread, and this one sees it only when it wakes."""
+    while not work.done():
+        wait([work], timeout=0.2)
+    return work.result()
 
 
 def _is_study(name: str) -> bool:

@@ -53,7 +53,8 @@ def run(runs: Sequence[Run], out: Path, jobs: int) -> Outcomes:
     kernels = [Kernel(terminal, **sharing) for _ in waiting[:jobs]]
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            list(pool.map(work, kernels))
+            for job in [pool.submit(work, kernel) for kernel in kernels]:
+                runner.awaited(job)
         finally:
             with turn:
                 waiting.clear()

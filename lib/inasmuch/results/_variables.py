@@ -2,9 +2,11 @@
 
 Cells can be run in any order, so a variable may hold numbers from before `model` or the items were changed. There is
 one rule. When the set-up cell runs again, it moves all the data that were made or changed since it last ran to
-`earlier`. A cell that needs them then fails, until the cells that make them have run again.
+`earlier`. A cell that needs them then fails, until the cells that make them have run again. What the cells above the
+set-up cell have just made stays.
 """
 
+import dis
 import hashlib
 import inspect
 import pickle
@@ -37,7 +39,8 @@ class Watch:
         last: Watch | None = namespace.get(_WATCH)
         if last and last._count < self._count and (is_set_up or last._cell == self._cell):
             self._set_aside(last)
-        self._above = self._data()  # what the cells above the set-up cell made
+        # What the cells above the set-up cell made. They may make again what has been set aside.
+        self._above = dict.fromkeys(last._above if last else ()) | self._data()
         self._checksums = {name: _checksum(value) for name, value in self._above.items()}
         if "_ih" in namespace:
             namespace[_WATCH] = self
@@ -64,10 +67,10 @@ class Watch:
         }
 
     def _set_aside(self, last: "Watch") -> None:
-        stale = {}
-        for name, value in self._data().items():
-            if not last._is_input(name, value):
-                stale[name] = self._namespace.pop(name)
+        data = self._data()
+        old = {name for name, value in data.items() if not last._is_input(name, value)}
+        old -= _made_afresh(_cells_above(self._namespace, since=last._count), old)
+        stale = {name: self._namespace.pop(name) for name in data if name in old}
         self.moved = [name for name in stale if name != "results"]
         if self.moved:  # a model is not kept, or two would be in memory
             kept = {name: value for name, value in stale.items() if not hasattr(value, "provenance")}
@@ -78,6 +81,34 @@ class Watch:
         if name not in self._above:
             return False
         return value is not self._above[name] or _checksum(value) == self._checksums[name]
+
+
+def _cells_above(namespace: dict[str, Any], since: int) -> list[str]:
+    """The cells from the parameters cell on, if that has run `since` the last set-up and none of them has failed."""
+    history = namespace["_ih"]
+    tops = [number for number in range(since, len(history) - 1) if parameters.is_parameters_cell(history[number])]
+    if not tops:
+        return []
+    failed = getattr(namespace["get_ipython"]().history_manager, "exceptions", ())
+    if any(number >= tops[-1] for number in failed):
+        return []
+    return list(history[tops[-1] : -1])
+
+
+def _made_afresh(cells: list[str], old: set[str]) -> set[str]:
+    """The names that these cells bound before they first read an `old` variable."""
+    made: set[str] = set()
+    for cell in cells:
+        try:
+            steps = dis.get_instructions(cell)
+        except SyntaxError:  # such as a cell that awaits
+            return made
+        for step in steps:
+            if step.opname == "LOAD_NAME" and step.argval in old - made:
+                return made
+            if step.opname == "STORE_NAME":
+                made.add(step.argval)
+    return made
 
 
 def _is_code(value: object) -> bool:

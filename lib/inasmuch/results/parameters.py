@@ -80,6 +80,10 @@ def defaults(namespace: dict[str, Any]) -> dict[str, Any] | None:
     return found
 
 
+def is_parameters_cell(cell: str) -> bool:
+    return "out" in _assignments(cell)
+
+
 def is_plain(value: object) -> bool:
     if isinstance(value, list | tuple):
         return all(map(is_plain, value))
