@@ -164,14 +164,15 @@ def test_exploring_after_a_run_and_running_again(lab, tmp_path):
     assert lab("import seaborn as sns; sns.boxplot(sentences, x='sum');").pictures == 1
 
     files = {path.name: path.read_bytes() for path in out.glob("[!.]*")}
-    assert "Some cells were skipped" in lab(code[2], code[-1]).error
+    assert "Some cells were skipped" in lab(code[2], "results.finish()").error
     assert {path.name: path.read_bytes() for path in out.glob("[!.]*")} == files and "mine.csv" in files
 
     code = cells(notebook, limit=3, out=str(out))
     assert "`limit` has changed" in lab(code[0], *code[3:]).error
     assert "NameError" in lab(*code[:3], *code[4:]).error
-    assert "from before the set-up cell" in lab("results.table('mine', mine, 'Mine.')").error
-    assert lab(*code[:4], "model = sentences.describe()", *code[4:], "assert len(mine)").error == ""
+    assert "NameError" in lab("results.table('mine', mine, 'Mine.')").error
+    again = lab(*code[:5], "model = scored[first_model].describe()", *code[5:])
+    assert again.error == "" and "mine.csv" in again.red and (tmp_path / "out.earlier" / "1" / "mine.csv").is_file()
     assert set(pd.read_csv(out / "agreement.csv")["n"]) == {3}
     assert "rename it there" in lab("measure = 'mine'", "results.table('mine', agreement, '')").error
 
@@ -189,7 +190,8 @@ def test_a_notebook_of_ones_own_saves_nothing_stale(lab, tmp_path):
 
     assert lab(*code(1), "save()", "results.finish()", "notes = [1]").error == ""
     assert "NameError" in lab(*code(2)[:3], code(2)[4], "save()").error
-    assert lab(*code(2), "save()", "results.finish()", "assert notes").error == ""
+    assert lab("assert earlier.notes == [1]").error == ""
+    assert lab(*code(2), "save()", "results.finish()").error == ""
     assert (tmp_path / "out" / "n.csv").read_text() == "n\n2\n"
 
 

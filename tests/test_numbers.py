@@ -7,18 +7,24 @@ from conftest import INPUTS
 
 from inasmuch import tables
 from inasmuch.errors import InputError
-from inasmuch.people import reading, reading_effects, sentence_ratings
+from inasmuch.people import rated_sentences, reading
 
 FAULTS = INPUTS / "faults"
 TIMES = [312, 455, 287, 1210, 398, 604, 351, 276]
+LAYOUT = {"by": "item", "order": "position", "hold_out": "item"}
 
 
 def numbers(cells, **settings):
     return tables.read(pd.DataFrame({"id": "a", "x": cells}), numeric=["x"], **settings)["x"].tolist()
 
 
+def word_rows(**responses):
+    words = ["Nora", "locked", "the", "door", "and", "left", "at", "once", "today."]
+    return pd.DataFrame({"item": 1, "position": range(1, 10), "word": words, **responses})
+
+
 def means(file, **settings):
-    return sentence_ratings.read(file, **settings).groupby("sentence")["as_rated"].mean()
+    return rated_sentences(file, **settings).groupby("sentence")["as_rated"].mean()
 
 
 def test_a_code_among_ratings_stops_until_it_is_named():
@@ -30,12 +36,10 @@ def test_a_code_among_ratings_stops_until_it_is_named():
 
 @pytest.mark.parametrize("code", [-99, -1, -999, 9999, 99999])
 def test_a_code_among_times_stops_until_it_is_named(code):
-    words = ["Nora", "locked", "the", "door", "and", "left", "at", "once", "today."]
-    rows = pd.DataFrame({"item": 1, "position": range(1, 10), "word": words, "rt": [*TIMES, code]})
-    layout = {"by": "item", "order": "position", "response": "rt", "hold_out": "item"}
+    rows = word_rows(rt=[*TIMES, code])
     with pytest.raises(InputError, match=f"row 9: `rt` has {code}.*--missing={code}"):
-        reading.load(rows, **layout)
-    loaded = reading.load(rows, **layout, missing=str(code))
+        reading.load(rows, **LAYOUT, response="rt")
+    loaded = reading.load(rows, **LAYOUT, response="rt", missing=str(code))
     assert (list(loaded.observations["value"]), len(loaded.words)) == (TIMES, 9)
 
 
@@ -68,8 +72,12 @@ def test_ratings_of_yes_and_no():
 
 @pytest.mark.parametrize("name", ["N400", "rt", "go_past", "duration", "time_window"])
 def test_only_a_duration_has_skips_whatever_it_is_called(name):
-    assert not reading_effects.is_skip(pd.Series([-2.5, 0.0, 1.5, -0.1, 3.0], name=name)).any()
-    assert list(reading_effects.is_skip(pd.Series([0, *TIMES], name=name))) == [True] + [False] * len(TIMES)
+    def skips(values):
+        observations = reading.load(word_rows(**{name: values}), **LAYOUT, response=name).observations
+        return list(observations["skipped"])
+
+    assert skips([-2.5, 0.0, 1.5, -0.1, 3.0, -4.2, 0.7, 2.2, -1.3]) == [False] * 9
+    assert skips([0, *TIMES]) == [True] + [False] * 8
 
 
 def test_an_empty_column_of_sentences_stops(write):
