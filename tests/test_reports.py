@@ -68,7 +68,7 @@ def test_a_finding_has_a_verdict_only_on_all_of_real_data(tmp_path, limit, credi
 
 def test_a_share_is_judged_by_its_whole_interval():
     intervals = pd.DataFrame({"ci_low": [0.51, 0.5, 0.2, None], "ci_high": [0.9, 0.9, 0.49, None]})
-    assert list(stats.above(intervals, 0.5)) == ["held", "inconclusive", "did not hold", "inconclusive"]
+    assert list(stats.verdicts(intervals, above=0.5)) == ["held", "inconclusive", "did not hold", ""]
 
 
 def test_a_run_is_set_beside_the_reference_run_most_like_it():

@@ -35,9 +35,10 @@ def index_page(title: str, runs: Sequence[Run], outcomes: Outcomes, out: Path, s
     listed = [f"{escape(name.removesuffix('.csv'))} ({report.links(name, stacked)})" for name in tables]
     parts.append(f"<p>Stacked over the runs: {', '.join(listed)}</p>")
     for number, name in enumerate(groups):
-        parts.append(f'<h2 id="{number}">{escape(name)}</h2>' if name else "")
+        if name:
+            parts.append(f'<h2 id="{number}">{escape(name)}</h2>')
         asked = set[str]()
-        for run in (run for run in runs if (run.title or run.group) == name):
+        for run in [run for run in runs if (run.title or run.group) == name]:
             if error := outcomes.get(run.folder):
                 parts.append(f'<p class="note">{escape(run.folder)} did not run. {escape(str(error))}</p>')
             else:
@@ -180,18 +181,18 @@ def _plot(name: str, parts: list[tuple[Run, pd.DataFrame]], out: Path) -> dict[s
     along = max(sizes, key=sizes.__getitem__, default="run")
     rows: list[dict[Any, Any]] = []
     for run, table in parts:
-        others = [f"{axis} {run.written[axis]}" for axis in run.axes if axis != along and sizes[axis] > 1]
         place = run.written.get(along, run.folder) or "(default)"
+        others = [f"{axis} {run.written[axis]}" for axis in run.axes if axis != along and sizes[axis] > 1]
         for row in table.to_dict("records"):
-            what = row["what"].replace(place, "").strip(" ,:") if along.startswith("model") else row["what"]
-            own = [what] if len(table) > 1 and what else []
-            rows.append(row | {"place": place, "series": ", ".join(others + own) or row["measure"]})
+            what = row["what"] if len(table) > 1 else ""
+            if along.startswith("model"):  # the model's name is already on the axis
+                what = what.replace(place, "").strip(" ,:")
+            rows.append(row | {"place": place, "series": ", ".join(filter(None, [*others, what])) or row["measure"]})
     points = pd.DataFrame(rows)
-    points = points.assign(**{n: pd.to_numeric(points[n]) for n in ("value", "ci_low", "ci_high", "baseline")})
-    points = points.assign(**{along: points["place"], "title": ""})
-    places, label = list(points["place"].unique()), " / ".join(points["measure"].unique())
-    figure = plots.lines(points, along, places, "value", "series", ["title"], label)
-    figure.axes[0].set_xticks(range(len(places)), short_names(places))
-    record = read_record(out / parts[0][0].folder)
-    caption = f"{record['headline']['question']} Lines are 95% intervals, and dashes the baselines."
+    for column in ("value", "ci_low", "ci_high", "baseline"):
+        points[column] = pd.to_numeric(points[column])
+    names = short_names(list(points["place"].unique()))
+    figure = plots.lines(points, names, along, " / ".join(points["measure"].unique()))
+    question = read_record(out / parts[0][0].folder)["headline"]["question"]
+    caption = f"{question} Lines are 95% intervals, and dashes the baselines."
     return rendering.pictures(figure, name, caption + " Each run's report credits its data and models.", f"fig:{name}")

@@ -1,7 +1,7 @@
 """The few kinds of picture that the notebooks share. Each is drawn at its printed size."""
 
-# ruff: noqa: F401 - the notebooks also use names that are not public
-from inasmuch.plots._charts import lines, points, scatter, strips
+# ruff: noqa: F401 - the rest of the library also uses names that are not public
+from inasmuch.plots._charts import lines, points, scatter
 from inasmuch.plots._comparison import Items
 from inasmuch.plots._explanation import answers_in, card, explain
 from inasmuch.plots._maps import choice_maps, confusion, heat_map, pmi_grid, token_map

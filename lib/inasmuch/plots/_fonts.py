@@ -19,17 +19,34 @@ _WARNED: set[str] = set()
 def cover(texts: Iterable[Text]) -> bool:
     """Give each text the fonts that it needs. Returns whether all are TrueType, and warns of what no font has."""
     truetype, lacking = True, set[str]()
-    for text in (text for text in texts if not text.get_text().isascii()):
-        own = font_manager.findfont(text.get_fontproperties())
-        missing = {c for c in text.get_text() if c.isprintable() and ord(c) not in _characters(own)}
-        for path, family in _installed() if missing else ():
-            if found := {character for character in missing if ord(character) in _characters(path)}:
-                _register(path)
-                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), family])))
-                truetype, missing = truetype and _is_truetype(path), missing - found
-            if not missing:
-                break
-        lacking |= missing
+    for text in texts:
+        if not text.get_text().isascii():
+            added, missing = _add_fonts(text)
+            truetype = truetype and all(map(_is_truetype, added))
+            lacking |= missing
+    _warn_once(lacking)
+    return truetype
+
+
+def _add_fonts(text: Text) -> tuple[list[str], set[str]]:
+    """Returns the files of the fonts that were added, and the characters that none has."""
+    own = font_manager.findfont(text.get_fontproperties())
+    missing = {each for each in text.get_text() if each.isprintable() and ord(each) not in _characters(own)}
+    added: list[str] = []
+    if not missing:
+        return added, missing
+    for path, family in _installed():
+        if found := {each for each in missing if ord(each) in _characters(path)}:
+            _register(path)
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), family])))
+            added.append(path)
+            missing -= found
+        if not missing:
+            break
+    return added, missing
+
+
+def _warn_once(lacking: set[str]) -> None:
     scripts = {unicodedata.name(character, "unnamed").split()[0] for character in lacking}
     remedies = {
         "WenQuanYi Micro Hei (Debian and Ubuntu: `apt install fonts-wqy-microhei`)"
@@ -43,7 +60,6 @@ def cover(texts: Iterable[Text]) -> bool:
             f"No installed font has {some(sorted(lacking))}, so figures show boxes in their place. Install "
             f"{' and '.join(new)}, and run again in a fresh kernel."
         )
-    return truetype
 
 
 @cache
@@ -55,9 +71,8 @@ def _installed() -> list[tuple[str, str]]:
             font = FT2Font(path)
             if font.scalable and not any(word in font.family_name for word in ("Emoji", "Last")):
                 plain = font.style_name in ("Regular", "Book", "Normal")
-                fonts.append(
-                    ((not _is_truetype(path), not plain, "Sans" not in font.family_name), path, font.family_name)
-                )
+                preference = not _is_truetype(path), not plain, "Sans" not in font.family_name
+                fonts.append((preference, path, font.family_name))
     return [(path, family) for _, path, family in sorted(fonts, key=lambda font: font[0])]
 
 

@@ -1,5 +1,6 @@
 """Heat maps."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -56,7 +57,7 @@ def choice_maps(table: pd.DataFrame, options: Mapping[str, list[str]]) -> Any:
     """The `count` of each `original` and `chosen`, coloured by `share`, a panel per `sense`."""
     groups = list(table.groupby("sense"))
     columns = min(3, len(groups))
-    rows = -(-len(groups) // columns)
+    rows = math.ceil(len(groups) / columns)
     figure, axes = plt.subplots(
         rows, columns, figsize=(max(COLUMN, TEXT * columns / 3), 0.2 + 1.7 * rows), squeeze=False
     )

@@ -32,23 +32,15 @@ def highlight(
         raise InputError(f"The table has no column {measure!r}. Ask the scorer for it with measures=[{measure!r}].")
     if most is not None and not most > 0:
         raise InputError(f"most is {most!r}. Give the value that should have full colour, above 0.")
-    column = "token" if "token" in table else "word"
-    # The bytes of one character are shown once, with their summed surprisal or their first entropy or rank.
-    pieces = table.groupby(["item", "start", "end", column], sort=False)[measure]
-    shown = (pieces.sum(min_count=1) if measure == "surprisal" else pieces.first()).astype(float).reset_index()
-    largest = shown[measure][shown[measure] < math.inf].max()
-    most = most or _KEY_STEPS * math.ceil((largest if largest > 0 else 1) / _KEY_STEPS)
-    names, lines = _labels(labels, list(shown["item"].unique())), []
-    for item, rows in shown.groupby("item", sort=False):
-        spaced = zip(rows["start"] > rows["end"].shift(), rows[column], rows[measure], strict=True)
-        line = "".join((" " if gap else "") + _coloured(text, value, most) for gap, text, value in spaced)
-        lines.append(
-            f'<div style="opacity:.7;text-align:right">{html.escape(str(names[item]))}</div>'
-            f'<div dir="auto" style="white-space:pre-wrap">{line}</div>'
-        )
-    steps = [most * step / _KEY_STEPS for step in range(_KEY_STEPS + 1)]
-    key = "".join(_coloured(f" {v:g} or more " if v == most < largest else f" {v:g} ", v, most) for v in steps)
-    key += " " + _coloured("no score", math.nan, most) if shown[measure].isna().any() else ""
+    pieces = _pieces(table, measure)
+    largest = pieces["value"][pieces["value"] < math.inf].max()
+    if most is None:
+        most = _KEY_STEPS * math.ceil(largest / _KEY_STEPS) if largest > 0 else _KEY_STEPS
+    names, lines = _labels(labels, list(pieces["item"].unique())), []
+    for item, rows in pieces.groupby("item", sort=False):
+        lines.append(f'<div style="opacity:.7;text-align:right">{html.escape(str(names[item]))}</div>')
+        lines.append(f'<div dir="auto" style="white-space:pre-wrap">{_line(rows, most)}</div>')
+    key = _key(most, goes_higher=largest > most, has_unscored=bool(pieces["value"].isna().any()))
     title = html.escape(f"{measure} ({unit})" if unit else measure)
     grid = "display:grid;grid-template-columns:fit-content(40%) 1fr;gap:.2em .8em;line-height:1.9"
     return HTML(
@@ -57,12 +49,42 @@ def highlight(
     )
 
 
+def _pieces(table: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """Each `text` with its `value`. A character of several tokens has their summed surprisal, or the first's value."""
+    column = "token" if "token" in table else "word"
+    same_text = table.groupby(["item", "start", "end", column], sort=False)[measure]
+    values = same_text.sum(min_count=1) if measure == "surprisal" else same_text.first()
+    return values.astype(float).rename("value").reset_index().rename(columns={column: "text"})
+
+
+def _line(pieces: pd.DataFrame, most: float) -> str:
+    parts = []
+    follows_gap = pieces["start"] > pieces["end"].shift()
+    for has_gap, text, value in zip(follows_gap, pieces["text"], pieces["value"], strict=True):
+        if has_gap:
+            parts.append(" ")
+        parts.append(_coloured(text, value, most))
+    return "".join(parts)
+
+
+def _key(most: float, goes_higher: bool, has_unscored: bool) -> str:
+    steps = [most * step / _KEY_STEPS for step in range(_KEY_STEPS)]
+    parts = [_coloured(f" {value:g} ", value, most) for value in steps]
+    parts.append(_coloured(f" {most:g} or more " if goes_higher else f" {most:g} ", most, most))
+    if has_unscored:
+        parts.append(" " + _coloured("no score", math.nan, most))
+    return "".join(parts)
+
+
 def _labels(labels: Any, items: list[Any]) -> Mapping[Any, object]:
     if labels is None:
         return {item: f"item {item}" for item in items}
+    if isinstance(labels, str):
+        return dict.fromkeys(items, labels)
     if not isinstance(labels, Mapping | pd.Series):
-        given = [labels] * len(items) if isinstance(labels, str) else list(labels)
-        labels = dict(zip(items, given, strict=True) if len(given) == len(items) else enumerate(given))
+        given = list(labels)
+        keys = items if len(given) == len(items) else range(len(given))  # a longer list is indexed by item number
+        labels = dict(zip(keys, given, strict=True))
     if missing := [item for item in items if item not in labels]:
         raise InputError(f"There is no label for item {missing[0]}. Give one for each of the {len(items)} items.")
     return {item: labels[item] for item in items}

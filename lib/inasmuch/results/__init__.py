@@ -160,7 +160,9 @@ class Results:
             return
         file = self._examples_file((name, caption, self._outputs.place_in_cell() if get_ipython() else None))
         self._save(file.removesuffix(".json"), {"json": _examples.listing(items)}, True)
-        self._outputs.html(_examples.selection(items, caption or name, n), file)
+        if name and not caption:
+            caption = f"{name}."
+        self._outputs.html(_examples.selection(items, caption, n), file)
         self._deliver()
 
     def _examples_file(self, key: object) -> str:

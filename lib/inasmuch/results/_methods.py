@@ -42,10 +42,18 @@ def check_citations(sentence: str) -> None:
 def page(record: dict[str, Any]) -> str:
     """The same as HTML, with the works that have authors."""
     text, cited = _paragraph(record)
-    text = _MARKUP.sub(lambda m: m[1] or (f"<code>{m[2]}</code>" if m[2] else f"<em>{m[3]}</em>"), html.escape(text))
-    works = "".join(f"<li>{html.escape(_reference(key))}{_doi(key)}</li>" for key in sorted(cited) if key in _works())
-    references = works and f"<h3>References</h3><ul>{works}</ul>"
-    return f'<div class="mathjax_ignore tex2jax_ignore"><p>{text}</p>{references}</div>'
+    markup = f"<p>{_MARKUP.sub(_as_html, html.escape(text))}</p>"
+    works = [f"<li>{html.escape(_reference(key))}{_doi(key)}</li>" for key in sorted(cited) if key in _works()]
+    if works:
+        markup += f"<h3>References</h3><ul>{''.join(works)}</ul>"
+    return f'<div class="mathjax_ignore tex2jax_ignore">{markup}</div>'
+
+
+def _as_html(markdown: re.Match[str]) -> str:
+    character, code, italics = markdown.groups()
+    if code:
+        return f"<code>{code}</code>"
+    return f"<em>{italics}</em>" if italics else character
 
 
 def _doi(key: str) -> str:
@@ -88,14 +96,17 @@ def _paragraph(record: dict[str, Any]) -> tuple[str, dict[str, str]]:
 
 def _data(record: dict[str, Any], cited: dict[str, str]) -> Iterator[str]:
     described = []
-    for source in (source for source in record["data"] if source["credit"]):
-        credit, theirs = source["credit"], source["credit"].startswith("your ")
-        keys = [] if theirs else _wording()["data"].get(source["name"], [])
-        cited |= {key: _works()[key] for key in keys}
-        unnamed = [f"@{k}" for k in keys if (year := _field(k, "year")) and year not in credit]
-        details = [f"SHA-256 {source['sha256'][:12]}"] if theirs else unnamed
-        credit = _plain(re.sub(r"\byour ", "our ", credit))
-        described.append(credit + (f" ({'; '.join(details)})" if details else ""))
+    for source in record["data"]:
+        credit = source["credit"]
+        if not credit:
+            continue
+        if credit.startswith("your "):
+            details = [f"SHA-256 {source['sha256'][:12]}"]
+        else:
+            keys = _wording()["data"].get(source["name"], [])
+            cited |= {key: _works()[key] for key in keys}
+            details = [f"@{key}" for key in keys if _field(key, "year") not in credit]  # those that it does not name
+        described.append(_with_details(_plain(re.sub(r"\byour ", "our ", credit)), details))
     for number, text in enumerate(dict.fromkeys(described)):
         yield f"We {'also ' if number else ''}used {text}."
     if limit := record["parameters"].get("limit"):
@@ -106,19 +117,29 @@ def _model(entry: dict[str, Any], cited: dict[str, str]) -> str:
     name, revision = entry.get("model"), str(entry.get("revision") or "")
     if not name:
         return f"Scores came from {_plain(entry['credit'])}."
-    local = revision.startswith("sha256:")
-    version = revision and (f"SHA-256 {revision[7:19]}" if local else f"revision {revision}")
-    version += ", as we labelled it" if version and "endpoint" in entry else ""
+    version = _version(revision, is_served="endpoint" in entry)
     from_hub = "/" in name or re.fullmatch(r"[0-9a-f]{40}", revision)  # a folder may have any name
     keys = [key for pattern, key in _wording()["models"].items() if from_hub and re.fullmatch(pattern, name.lower())]
     if not keys:
         key = re.sub(r"[^a-z0-9]+", "-", f"model {name} {revision.removeprefix('sha256:')[:7]}".lower()).strip("-")
-        cited[key] = _misc(key, name, note=_latex.escaped(f"Language model{version and ', '}{version}"))
+        cited[key] = _misc(key, name, note=_latex.escaped(f"Language model, {version}".removesuffix(", ")))
     dtype = entry.get("dtype", "as served")
     details = [*(f"@{key}" for key in keys), _plain(version), "" if dtype == "as served" else dtype]
-    text = f"We {'used the stored scores of' if entry.get('stored') else 'ran'} {_code(name)}"
-    text += f" ({'; '.join(filter(None, details))})" if any(details) else ""
+    verb = "used the stored scores of" if entry.get("stored") else "ran"
+    text = _with_details(f"We {verb} {_code(name)}", details)
     return f"{text}{_settings(entry)} {_wording()['pll'].get(entry.get('pll'), '')}".strip()
+
+
+def _version(revision: str, is_served: bool) -> str:
+    if not revision:
+        return ""
+    is_folder = revision.startswith("sha256:")
+    version = f"SHA-256 {revision.removeprefix('sha256:')[:12]}" if is_folder else f"revision {revision}"
+    return f"{version}, as we labelled it" if is_served else version
+
+
+def _with_details(text: str, details: list[str]) -> str:
+    return f"{text} ({'; '.join(filter(None, details))})" if any(details) else text
 
 
 def _settings(entry: dict[str, Any]) -> str:

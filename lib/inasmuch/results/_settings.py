@@ -13,10 +13,11 @@ _TOLD_ELSEWHERE = {*DATA, *SCORING, "model", "models", "mask_model", "revision",
 def page(record: dict[str, Any]) -> str:
     """A paragraph of HTML, or nothing if no such setting was given."""
     given = record["parameters"] | record.get("reading", {})
+    # A column that has its parameter's name, or a value called "usual", tells a reader nothing.
     settings = [
         f"{labels()['settings'].get(name, name.replace('_', ' '))}: {_in_words(value)}"
         for name, value in given.items()
-        if name not in (*_TOLD_ELSEWHERE, *HARDWARE, "out") and value not in ("", [])
+        if name not in (*_TOLD_ELSEWHERE, *HARDWARE, "out") and value not in ("", [], name, "usual")
     ]
     sentences = [f"<b>Settings.</b> {escape('; '.join(settings))}."] if settings else []
     for source in record["data"]:

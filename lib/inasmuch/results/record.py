@@ -18,9 +18,7 @@ from inasmuch.environment import UPGRADE, cache_folder, existing, listed, settin
 from inasmuch.errors import LOG, InputError
 from inasmuch.provenance import Source
 
-_PACKAGES = (
-    "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels wordfreq"
-)
+_PACKAGES = "inasmuch torch transformers tokenizers spacy en_core_web_sm numpy pandas scipy statsmodels wordfreq"
 
 
 @dataclass(frozen=True)
@@ -175,7 +173,8 @@ def is_stored(models: list[dict[str, Any]]) -> bool:
 def model_name(entry: dict[str, Any]) -> str:
     """Folders of models may share a name, so each has the start of its checksum."""
     checksum = str(entry.get("revision")).partition("sha256:")[2][:8]
-    return str(entry.get("model") or entry["credit"]) + (checksum and f" (SHA-256 {checksum})")
+    name = str(entry.get("model") or entry["credit"])
+    return f"{name} (SHA-256 {checksum})" if checksum else name
 
 
 def portable(value: Any) -> Any:

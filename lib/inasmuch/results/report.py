@@ -19,7 +19,7 @@ _FORMATS = {  # for each link, the first of these files that there is
     "csv": {"CSV": ["csv"], "LaTeX": ["tex"], "Excel": ["xlsx"]},
 }
 _IN_JUPYTER = (
-    '<p class="note in-jupyter">JupyterLab blocks the links in this page. To use them, open the file in a browser. The '
+    '<p class="note in-jupyter">JupyterLab blocks the links in this page. To use them, open it outside JupyterLab. The '
     "notebook's last cell also has a link to each file.</p>"
 )
 
@@ -36,15 +36,15 @@ def build(record: dict[str, Any], folder: Folder, body: Sequence[Block], index: 
     """A report: what was run and its result, then the contents and the `body`. `index` is the page to link back to."""
     parts, glossary = [], Glossary()
     for markup, file in [*_opening(record, folder, body), *body]:
-        if file in record.get("examples", []):
+        if file in record.get("examples", []):  # the items' own words are not searched for terms
             listing = _examples.browser(folder.read(file) or b"")
             parts.append(f'<div id="{html.escape(file)}">{markup}{listing}</div>')
-        elif file:
+            continue
+        if file:
             files = links(file, record.get("files", []))
-            parts.append(f'<div id="{html.escape(file)}">{markup}<p class="files">{files}</p></div>')
-        else:
-            parts.append(markup)
-        if not markup.startswith("<nav") and file not in record.get("examples", []):
+            markup = f'<div id="{html.escape(file)}">{markup}<p class="files">{files}</p></div>'
+        parts.append(markup)
+        if not markup.startswith("<nav"):
             parts.append(terms(markup, glossary))
     if index:
         back = f'<p><a href="{quote(index)}">← All results</a></p>'
@@ -58,10 +58,9 @@ def _opening(record: dict[str, Any], folder: Folder, body: Sequence[Block]) -> I
     yield Block(f"<h1>{html.escape(summary.title(record))}</h1>")
     if record.get("parameters", {}).get("limit"):
         yield Block(summary.sample_notice(record))
-    if headline := record.get("headline"):
-        yield Block(summary.result(record))
-    if shortcuts := behind(record):
-        yield Block(f'<p class="files">{shortcuts}</p>')
+    headline = record.get("headline")
+    result = summary.result(record) if headline else ""
+    yield Block(f'{result}<p class="files">{behind(record)}</p>')
     if headline and headline["figure"] and (png := folder.read(headline["figure"])):
         yield Block(picture("image/png", b64encode(png).decode(), headline["question"]))
     headings = [found for block in body for found in re.findall(r'<h2 id="([^"]*)">(.*?)</h2>', block.markup)]
