@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from inasmuch.corpora import downloads, lieder
+from inasmuch.corpora import downloads, implicit_causality, lieder
 from inasmuch.errors import InputError
 from inasmuch.provenance import Record, Source
 from inasmuch.studies.factorial import _layouts
@@ -19,6 +19,7 @@ from inasmuch.tables.sheet import Sheet
 # The public sets that a study file can name as its `items`. A reader returns a row per item and condition, with `id`,
 # `condition` and a column for each region, and reports its source to the function that it is given.
 READERS: dict[str, Callable[[Record], pd.DataFrame]] = {
+    "implicit-causality": implicit_causality.items,
     "lieder": lieder.items,
 }
 

@@ -187,6 +187,7 @@ class FactorialStudy(Study):
     patterns: dict[str, Text] = Field({}, alias="regions")
     region_of_interest: Texts = []
     empty_regions: bool = False  # whether a few items may leave out a region that the others fill
+    judged_by: Literal["effect", "ratings"] = "effect"  # a prediction's mean effect, or its correlation with people
     entries: list[PredictionEntry] = Field([], alias="predictions")
     templates: Annotated[
         dict[str, dict[str, Text]],

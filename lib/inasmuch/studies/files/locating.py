@@ -13,6 +13,7 @@ BUILT_IN = {
     "otherwise-pool": "otherwise-pool/study.toml",
     "anaphora": "anaphora/study.toml",
     "connectives": "connectives/study.toml",
+    "implicit-causality": "implicit-causality/study.toml",
     "lieder": "lieder/study.toml",
     "explica": "explica/study.toml",
     "connectives-ted": "connectives/ted.toml",
