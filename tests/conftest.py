@@ -131,7 +131,9 @@ def run(tmp_path, kernel):
     def run(notebook, **parameters):
         out, given = tmp_path / "out" / Path(notebook).stem, {name: str(value) for name, value in parameters.items()}
         report = runner.run(str(notebook), given, out, kernel()).read_text()
-        assert not re.search(r"<script|<link|src=\"(?!data:)|\w+Warning", report)
+        ours = (Path(__file__).parents[1] / "lib" / "inasmuch" / "results" / "items.js").read_text("utf-8")
+        report = report.replace(f"<script>{ours}</script>", "")
+        assert not re.search(r"<script(?! type=\"application/json\">)|<link|src=\"(?!data:)|\w+Warning", report)
         assert str(tmp_path) not in report and str(Path(__file__).parents[1]) not in report
         outputs = [
             o for path in out.glob("*.ipynb") for c in nbformat.read(path, 4).cells for o in c.get("outputs", [])
