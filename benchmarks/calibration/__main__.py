@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from calibration import Case, choices, designing, designs, experiment, failures, rates, reading
+from calibration import Case, choices, designing, designs, experiment, failures, mixed, rates, reading
 
-CASES = [*reading.CASES, *designs.CASES, *choices.CASES, *designing.CASES, *experiment.CASES]
+CASES = [*reading.CASES, *designs.CASES, *mixed.CASES, *choices.CASES, *designing.CASES, *experiment.CASES]
 PAGE = Path(__file__).parents[2] / "docs" / "error-rates.md"
 HEAD = "| Output | Design | Sets | False positives | Power | Ideal power |\n| --- | --- | --- | --- | --- | --- |\n"
 

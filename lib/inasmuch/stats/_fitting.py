@@ -9,6 +9,7 @@ from scipy.special import expit
 from inasmuch.errors import InputError, some
 from inasmuch.stats._blocks import Blocks, Elimination
 from inasmuch.stats._design import INTERCEPT, Design, naming
+from inasmuch.stats._few_levels import few_levels
 from inasmuch.stats._search import Covariances, minimise
 
 _RUNAWAY_RATIO = 1e5  # random effects so many times larger than the residual mean that there is no residual
@@ -98,6 +99,7 @@ class _Logistic:
 
     def __init__(self, design: Design) -> None:
         self.y = design.y
+        self.df = few_levels(design)[1]
         x, root = np.linalg.qr(design.fixed.values)
         plain = _plain_logistic(x, self.y)
         _check_separation(design, x @ plain)
@@ -167,7 +169,7 @@ class _Logistic:
         return Fit(
             b=self.to_terms @ best.point[self.count :],
             covariance=self.to_terms @ best.covariance[self.count :, self.count :] @ self.to_terms.T,
-            df=np.full(len(self.to_terms), np.inf),
+            df=self.df,
             random=self.covariances.by_term(point),
             residual_sd=np.nan,
             deviance=best.deviance,

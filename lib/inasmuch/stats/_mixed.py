@@ -11,6 +11,7 @@ import scipy.stats
 
 from inasmuch.errors import InputError
 from inasmuch.stats._design import Design, designs
+from inasmuch.stats._few_levels import few_levels, likelihood_ratio_p
 from inasmuch.stats._fitting import fit
 from inasmuch.stats._formula import quoted
 from inasmuch.stats._linear import TEST, critical_t, independent, new_directions
@@ -32,7 +33,8 @@ def mixed(
     converged, its tests are left empty. A term that the earlier ones determine is listed with no estimate.
 
     For a response of 0 and 1, set `family` to "binomial". That fits a logistic model as glmer does: `b` is in log odds,
-    the tests are z tests, and `loglik` replaces `reml`. Separation, which makes an estimate infinite, is an error.
+    and `loglik` replaces `reml`. The tests are z tests, whose `df` is infinite, except that a term which rests on fewer
+    than 20 participants or items gets a t test. Separation, which makes an estimate infinite, is an error.
 
     Text and categories are factors, and each of their terms is a level minus the first. The `contrasts` say what the
     other terms mean. With "treatment" they hold at a factor's first level. With "sum" they are averaged over its
@@ -106,6 +108,9 @@ def compare(
     in `mixed`. Returns one row: `n`, `loglik`, `loglik_simpler`, `chi2`, `df` and `p`, as from lme4's anova; whether
     either fit is `singular` and both have `converged`; and what was fitted. If one has not converged, there is no test.
 
+    If a tested term rests on fewer than 20 participants or items, the chi-square test rejects too often. `p` then
+    allows for their number, and `p_chi2` is lme4's. A test of a random effect is cautious, since no variance is below 0.
+
     >>> trials = pd.DataFrame({"rt": [310, 352, 298, 331, 402, 460], "x": [0, 1] * 3, "subject": list("aabbcc")})
     >>> compare(trials, "rt ~ x + (1 | subject)", "rt ~ (1 | subject)")[["chi2", "df"]].round(1).values.tolist()
     [[8.9, 1.0]]
@@ -118,13 +123,17 @@ def compare(
     converged = fitted.converged and fitted_simpler.converged and bool(gain > -1e-3)
     chi2 = max(gain, 0) if converged else np.nan
     df = _parameters(full) - _parameters(reduced)
+    levels, residual_df = few_levels(full)
+    tested = _beyond(reduced.fixed.values, full.fixed.values)
+    fewest = levels[tested].min(initial=np.inf)
     row = {
         "n": len(full.y),
         "loglik": -fitted.deviance / 2,
         "loglik_simpler": -fitted_simpler.deviance / 2,
         "chi2": chi2,
         "df": df,
-        "p": scipy.stats.chi2.sf(chi2, df),
+        "p": likelihood_ratio_p(chi2, df, fewest, residual_df[tested].min(initial=np.inf)),
+        "p_chi2": scipy.stats.chi2.sf(chi2, df),
         "singular": fitted.singular or fitted_simpler.singular,
         "converged": converged,
     }
@@ -154,7 +163,12 @@ def _contains(full: Design, reduced: Design) -> bool:
 
 
 def _spans(columns: np.ndarray, others: np.ndarray) -> bool:
-    return not new_directions(np.hstack([columns, others]), 1e-7)[columns.shape[1] :].any()
+    return not _beyond(columns, others).any()
+
+
+def _beyond(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of the `others`, whether it adds anything to the `columns` and to the others before it."""
+    return new_directions(np.hstack([columns, others]), 1e-7)[columns.shape[1] :]
 
 
 def _parameters(design: Design) -> int:

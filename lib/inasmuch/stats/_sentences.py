@@ -100,6 +100,7 @@ def _sentences(table: pd.DataFrame) -> list[str]:
 
 def _on_mixed_models(fits: pd.DataFrame) -> list[str]:
     """These are described from their columns, so fits of any kinds may be stacked."""
+    corrected = _has_few_levels(fits)
     columns = ["formula", "simpler", "family", "contrasts", "singular", "simplified", "converged"]
     fits = fits.reindex(columns=columns).astype(object).fillna({"family": "gaussian"})
     is_comparison = fits["simpler"].notna()
@@ -112,6 +113,11 @@ def _on_mixed_models(fits: pd.DataFrame) -> list[str]:
         sentences.append(
             f"The {kind} mixed model `{fit.formula!s}` (@bates2015) was compared with `{fit.simpler!s}` by a "
             "likelihood-ratio test, with both fitted to the same rows by maximum likelihood."
+        )
+    if corrected:
+        sentences.append(
+            "Where a term rested on fewer than 20 participants or items, its test used the t or F distribution, with "
+            "degrees of freedom from their effective number."
         )
     if fits["contrasts"].eq("sum").any():
         sentences.append("Factors had sum contrasts, scaled so that a coefficient is a difference between two levels.")
@@ -127,6 +133,12 @@ def _on_mixed_models(fits: pd.DataFrame) -> list[str]:
     if fits["converged"].eq(False).any():
         remarks.append("A fit that did not converge has no tests.")
     return sentences + (remarks or ["Every fit converged, and none was singular."])
+
+
+def _has_few_levels(fits: pd.DataFrame) -> bool:
+    fits = fits.reindex(columns=["family", "simpler", "df", "p", "p_chi2"])
+    is_logistic = fits["family"].eq("binomial") & fits["simpler"].isna()
+    return bool((is_logistic & (fits["df"] < float("inf"))).any() or (fits["p"] > fits["p_chi2"]).any())
 
 
 def describe(row: Any, estimate: str | None = None, digits: int = 2, cite: bool = True) -> str:
