@@ -135,7 +135,9 @@ def differences(fit: pd.DataFrame, theirs: pd.DataFrame) -> dict[str, float]:
 
 
 def time_fits(only: str, with_r: bool) -> None:
-    print("| Design | Rows | inasmuch | Memory | lmerTest | Times as fast | Largest difference in b, and in its error |")
+    print(
+        "| Design | Rows | inasmuch | Memory | lmerTest | Times as fast | Largest difference in b, and in its error |"
+    )
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for name, model in TIMED.items():
         if only not in name:

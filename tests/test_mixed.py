@@ -16,7 +16,7 @@ from pytest import approx
 
 from inasmuch import stats
 from inasmuch.errors import InputError
-from inasmuch.stats import _blocks, _design, _fitting, _search
+from inasmuch.stats import _blocks, _design, _fitting, _parts, _search
 
 TRIALS = trials()
 SLOPES = "log(rt) ~ x + (1 + x | subject) + (1 | item)"
@@ -34,7 +34,7 @@ def test_a_fit_is_lme4s(formula, family, contrasts):
     assert sorted(ours.index) == sorted(theirs.index)
     ours = ours.loc[theirs.index]
     assert_agree(ours, theirs)
-    assert list(ours["df"]) == approx(list(theirs["df"]), rel=0.005)
+    assert family == "binomial" or list(ours["df"]) == approx(list(theirs["df"]), rel=0.005)
     deviance = ours["reml"] if family == "gaussian" else -2 * ours["loglik"]
     assert list(deviance) == approx(list(theirs["deviance"]), abs=0.005)
 
@@ -62,6 +62,50 @@ def test_the_gradient_is_the_slope_of_the_deviance(response, random):
     point = np.random.default_rng(0).normal(size=size)
     slopes = [(model.criterion(point + d)[0] - model.criterion(point - d)[0]) / 2e-4 for d in 1e-4 * np.eye(size)]
     assert model.criterion(point)[1] == approx(slopes, abs=1e-4)
+
+
+@pytest.mark.parametrize("design", ["batches", "batches with shared fillers", "random"])
+def test_a_sparse_design_gives_the_same_fit_by_every_route(design, monkeypatch):
+    """Crowd workers each rate a few of many items."""
+    random = np.random.default_rng(0)
+    who, place = np.divmod(np.arange(1680), 7)
+    item = random.integers(0, 400, 1680) if design == "random" else 2 + who // 4 * 7 + place
+    if "fillers" in design:
+        item = np.where(place < 2, place, item)
+    x = random.normal(size=1680)
+    y = random.normal(size=240)[who] + random.normal(size=500)[item] * (1 + x / 2) + random.normal(size=1680)
+    table, formula = pd.DataFrame({"y": y, "x": x, "who": who, "item": item}), "y ~ x + (1 | who) + (1 + x | item)"
+    (built,) = _design.designs(table, [formula], "gaussian", "sum")
+    point = random.normal(0, 10, 4)
+    monkeypatch.setattr(_blocks, "_SPARSE", 0.1)
+    quick = _fitting._Linear(built, reml=True)
+    assert (len(quick.parts.blocks) > 1, bool(quick.parts.shared)) == ("batches" in design, "fillers" in design)
+    assert design != "random" or quick.parts.blocks[0].is_sparse(quick.parts.blocks[0].chain[0])
+    found = np.hstack(quick.criterion(point))
+    monkeypatch.setattr(_blocks, "_SPARSE", 0)
+    monkeypatch.setattr(_parts, "_PART", 10_000)
+    assert found == approx(np.hstack(_fitting._Linear(built, reml=True).criterion(point)), rel=1e-8)
+
+
+def test_with_few_participants_a_likelihood_ratio_is_the_paired_t_test():
+    random = np.random.default_rng(0)
+    who, x = np.repeat(range(6), 20), np.tile([-0.5, 0.5], 60)
+    y = random.normal(0, 3, 6)[who] + random.normal(2, 3, 6)[who] * x + random.normal(size=120)
+    table = pd.DataFrame({"y": y, "x": x, "who": who})
+    test = stats.compare(table, "y ~ x + (1 + x || who)", "y ~ (1 + x || who)")
+    assert test["p"][0] == approx(scipy.stats.ttest_1samp(np.bincount(who, y * x), 0).pvalue, rel=1e-4)
+    assert test["p_chi2"][0] == approx(scipy.stats.chi2.sf(test["chi2"][0], 1)) and "fewer than 20" in stats.sentence(
+        test
+    )
+
+
+def test_only_a_logistic_term_that_rests_on_few_levels_gets_a_t_test():
+    few = TRIALS[TRIALS["subject"] < 8].groupby("subject").head(18)
+    fit = stats.mixed(few, "correct ~ x + a + list + (1 + x || subject)", "binomial").set_index("term")
+    assert fit["df"].to_dict() == {"(Intercept)": 6, "x": 6, "alow": np.inf, "list": 6}
+    many = stats.mixed(TRIALS, "correct ~ x + (1 + x || item)", "binomial")
+    assert list(many["p"]) == approx(list(2 * scipy.stats.norm.sf(abs(many["b"] / many["se"]))))
+    assert "fewer than 20" in stats.sentence(fit) and "fewer than 20" not in stats.sentence(many)
 
 
 def test_a_balanced_design_gives_the_paired_t_test_and_the_anovas_variances():

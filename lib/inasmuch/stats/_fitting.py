@@ -7,9 +7,11 @@ import scipy.optimize
 from scipy.special import expit
 
 from inasmuch.errors import InputError, some
-from inasmuch.stats._blocks import Blocks, Elimination
+from inasmuch.stats._blocks import Blocks
 from inasmuch.stats._design import INTERCEPT, Design, naming
+from inasmuch.stats._elimination import Elimination
 from inasmuch.stats._few_levels import few_levels
+from inasmuch.stats._parts import Parts, PartsElimination
 from inasmuch.stats._search import Covariances, minimise
 
 _RUNAWAY_RATIO = 1e5  # random effects so many times larger than the residual mean that there is no residual
@@ -52,13 +54,12 @@ class _Linear:
         self.constant = self.df * (1 + np.log(2 * np.pi))
         if reml:
             self.constant += 2 * np.log(abs(root.diagonal())).sum()
-        self.covariances = Covariances(design.random, np.column_stack([x, residuals]))
-        self.blocks = self.covariances.blocks
-        self.products = self.blocks.products(np.ones(len(x)))
+        self.covariances = Covariances(design.random)
+        self.parts = Parts(self.covariances.groupings, np.column_stack([x, residuals]))
 
-    def _solved(self, point: np.ndarray) -> tuple[Elimination, np.ndarray, np.ndarray, float]:
+    def _solved(self, point: np.ndarray) -> tuple[PartsElimination, np.ndarray, np.ndarray, float]:
         """The elimination, the fixed effects, their covariance over the residual variance, and that variance."""
-        elimination = Elimination(self.blocks, self.products, self.covariances.factors(point))
+        elimination = PartsElimination(self.parts, self.covariances.factors(point))
         left = elimination.left
         inverse = np.linalg.inv(left[:-1, :-1])
         b = inverse @ left[:-1, -1]
@@ -73,12 +74,12 @@ class _Linear:
         if self.reml:
             deviance -= np.linalg.slogdet(inverse)[1]
             by_left[:-1, :-1] += inverse
-        by_factor, _ = elimination.slopes(by_left)
+        by_factor = elimination.slopes(by_left)
         variances = variance * ((self.to_terms @ inverse) * self.to_terms).sum(axis=1)
         return deviance, self.covariances.gradient(point, by_factor), np.log(variances)
 
     def fit(self) -> Fit:
-        best = minimise(self.criterion, self.covariances.start(), self.blocks)
+        best = minimise(self.criterion, self.covariances.start(), self.parts.dense_columns)
         _, b, inverse, variance = self._solved(best.point)
         # Satterthwaite: a variance on d degrees of freedom has a logarithm whose variance is 2 / d.
         uncertainty = 2 / self.df + ((best.covariance @ best.slopes) * best.slopes).sum(axis=0)
@@ -103,8 +104,8 @@ class _Logistic:
         x, root = np.linalg.qr(design.fixed.values)
         plain = _plain_logistic(x, self.y)
         _check_separation(design, x @ plain)
-        self.covariances = Covariances(design.random, np.empty((len(x), 0)))
-        self.blocks = self.covariances.blocks
+        self.covariances = Covariances(design.random)
+        self.blocks = Blocks(self.covariances.groupings, np.empty((len(x), 0)))
         self.count = len(self.covariances.units)
         self.modes = [np.zeros((grouping.levels, grouping.effects)) for grouping in self.blocks.groupings]
 
@@ -164,7 +165,7 @@ class _Logistic:
 
     def fit(self) -> Fit:
         """As in glmer, the errors come from the curvature in all the parameters, and so allow for Λ being estimated."""
-        best = minimise(self.criterion, self.start, self.blocks)
+        best = minimise(self.criterion, self.start, self.blocks.dense_columns)
         point = best.point[: self.count]
         return Fit(
             b=self.to_terms @ best.point[self.count :],

@@ -109,7 +109,7 @@ def compare(
     either fit is `singular` and both have `converged`; and what was fitted. If one has not converged, there is no test.
 
     If a tested term rests on fewer than 20 participants or items, the chi-square test rejects too often. `p` then
-    allows for their number, and `p_chi2` is lme4's. A test of a random effect is cautious, since no variance is below 0.
+    allows for their number, and `p_chi2` is lme4's. A test of a variance is cautious, since none can be below 0.
 
     >>> trials = pd.DataFrame({"rt": [310, 352, 298, 331, 402, 460], "x": [0, 1] * 3, "subject": list("aabbcc")})
     >>> compare(trials, "rt ~ x + (1 | subject)", "rt ~ (1 | subject)")[["chi2", "df"]].round(1).values.tolist()

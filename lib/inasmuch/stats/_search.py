@@ -11,7 +11,7 @@ import tqdm.auto
 from threadpoolctl import ThreadpoolController
 
 from inasmuch.environment import setting
-from inasmuch.stats._blocks import Blocks, Grouping
+from inasmuch.stats._blocks import Grouping
 from inasmuch.stats._design import RandomEffects
 
 # The deviance at a point, its gradient, and any other values whose slopes are wanted at the minimum.
@@ -34,7 +34,7 @@ class Covariances:
     are no bounds, since changing the sign of a column of Λ changes no covariance.
     """
 
-    def __init__(self, terms: list[RandomEffects], extra: np.ndarray) -> None:
+    def __init__(self, terms: list[RandomEffects]) -> None:
         self.roots = []  # each term's columns are its standard ones times this
         together: dict[bytes, dict[int, np.ndarray]] = {}  # terms by the same levels make one grouping
         for number, term in enumerate(terms):
@@ -45,11 +45,11 @@ class Covariances:
         for columns in together.values():
             first = terms[next(iter(columns))]
             members[Grouping(first.codes, np.hstack(list(columns.values())), first.levels)] = list(columns)
-        self.blocks = Blocks(list(members), extra)
+        self.groupings = list(members)
 
         self.places = {}  # for each term, its grouping and its part of that one's factor
         self.free = []  # for each grouping, which entries of its factor are parameters
-        for place, grouping in enumerate(self.blocks.groupings):
+        for place, grouping in enumerate(self.groupings):
             free = np.zeros((grouping.effects, grouping.effects), bool)
             start = 0
             for number in members[grouping]:
@@ -60,7 +60,7 @@ class Covariances:
             self.free.append(np.tril(free))
         counts = [free.sum() for free in self.free]
         self.ends = np.cumsum(counts)
-        self.units = np.repeat([grouping.levels**-0.5 for grouping in self.blocks.groupings], counts)
+        self.units = np.repeat([grouping.levels**-0.5 for grouping in self.groupings], counts)
 
     def start(self) -> np.ndarray:
         on_diagonal = np.concatenate([np.eye(len(free))[free] for free in self.free])
@@ -107,9 +107,9 @@ class Minimum:
     converged: bool
 
 
-def minimise(criterion: Criterion, start: np.ndarray, blocks: Blocks) -> Minimum:
+def minimise(criterion: Criterion, start: np.ndarray, dense_columns: int) -> Minimum:
     """The search has converged if the deviance curves upward all round, and a further step would gain nothing."""
-    threads = 1 if blocks.dense_columns < 1000 else None  # threads slow down work on small matrices
+    threads = 1 if dense_columns < 1000 else None  # threads slow down work on small matrices
     progress = _progress()
 
     def counted(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
