@@ -193,6 +193,13 @@ def test_a_discontinuous_original_after_a_byte_order_mark(write):
     assert sentences["but"] == "Tea is cheap. But coffee is dear."
 
 
+def test_a_folders_text_loses_what_a_word_processor_adds(write):
+    raw = "It’s late [1]. We left the har\u00adbour because it wasn’t\u00a0safe."
+    found = corpus(write, raw, "because", "We left", "it wasn’t\u00a0safe", "Contingency.Cause.Reason")
+    item = screening.draw(STUDY, screening.screen(STUDY, found), context=1).iloc[0]
+    assert (item["context"], item["text"]) == ("It's late [1].", "We left the harbour ___ it wasn't safe.")
+
+
 def test_tokenised_text_gets_its_spacing_back(write):
     raw = "Ann 's \" well - made \" boat ( a ketch ) did n't sink , because it 's light , dry , and new ."
     found = corpus(write, raw, "because", "boat", "it 's light", "Contingency.Cause.Reason")

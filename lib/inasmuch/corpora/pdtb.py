@@ -34,9 +34,9 @@ def read(corpus: str | Path, record: Record = None, encoding: str = "") -> pd.Da
     """A row per annotated relation of `ted-mdb`, `ted-mdb-de`, `gdtb` or a folder with `raw/` and `gold/` (or `ann/`).
 
     Columns: `id` (document:line), `document`, `type`, `rejected`, `connective` (its text, with " ... " between the
-    parts of a discontinuous one), `senses` (a list), the spans of the connective and the arguments, and `raw` (the
-    document's text). Offsets count every character of the raw file, a byte-order mark included. `encoding` is that of
-    your own files, if they are not UTF-8. The Wall Street Journal's are in latin-1.
+    parts of a discontinuous one), `senses` (a list), the spans of the connective and the arguments, `raw` (the
+    document's text) and `public` (false for a folder). Offsets count every character of the raw file, a byte-order mark
+    included. `encoding` is that of your own files, if they are not UTF-8. The Wall Street Journal's are in latin-1.
     """
     public = isinstance(corpus, str) and corpus in PUBLIC
     folder = downloads.fetch(str(corpus)) / PUBLIC[str(corpus)] if public else Path(corpus).expanduser()
@@ -56,17 +56,12 @@ def read(corpus: str | Path, record: Record = None, encoding: str = "") -> pd.Da
         for number, line in enumerate(formats.lines(_decode(data, file, encoding).lstrip("\ufeff")), 1):
             if line.strip():
                 rows.append([f"{file.stem}:{number}", file.stem, *_relation(line, raw, f"{file}, line {number}"), raw])
-    table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype({"rejected": bool})
-    source = (
-        downloads.source(str(corpus))
-        if public
-        else Source(
-            str(folder),
-            digest.hexdigest(),
-            f"your corpus {folder.resolve().name}",
-            settings=Reading(encoding=encoding).given,
-        )
-    )
+    table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype({"rejected": bool}).assign(public=public)
+    if public:
+        source = downloads.source(str(corpus))
+    else:
+        credit = f"your corpus {folder.resolve().name}"
+        source = Source(str(folder), digest.hexdigest(), credit, settings=Reading(encoding=encoding).given)
     return recorded(table, source, record)
 
 

@@ -17,6 +17,7 @@ from inasmuch.provenance import Record
 from inasmuch.studies.files.definition import SlotStudy
 from inasmuch.studies.slots.filling import OTHER_HALF, SLOT, name
 from inasmuch.studies.slots.items import sense_name
+from inasmuch.tables import shown
 from inasmuch.tables.columns import sample
 
 __all__ = ["draw", "screen"]
@@ -104,6 +105,7 @@ def draw(
     the last connective fills the sense up. `limit` then takes a seeded sample of that many items.
 
     An item's `text` is the sentences that hold both arguments. `context` is how many earlier sentences the model reads.
+    A folder's text loses what a word processor adds, as mined text does. A public corpus stays as published.
 
     >>> from inasmuch import studies
     >>> study = studies.load("connectives-ted")
@@ -115,7 +117,12 @@ def draw(
         raise InputError(f"No relation passes the screening. Check that {study.path} has options in this language.")
     if per_sense > 0:
         kept = balance(kept, per_sense, seed, even)
-    return pd.DataFrame([_item(study, relation, context) for relation in sample(kept, limit, "sense").itertuples()])
+    items = pd.DataFrame([_item(study, relation, context) for relation in sample(kept, limit, "sense").itertuples()])
+    if not kept["public"].all():
+        columns = [shown.Column(items.set_index("id")[column], optional=True) for column in ("text", "context")]
+        (texts, contexts), _ = shown.read(columns, "The corpus", shown.NATURAL, study.language.code)
+        items = items.assign(text=texts.to_numpy(), context=contexts.to_numpy())
+    return items
 
 
 def balance(kept: pd.DataFrame, per_sense: int, seed: int = 0, even: bool = True) -> pd.DataFrame:
