@@ -108,7 +108,7 @@ def test_memory_does_not_grow_with_a_file(write, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (table[["start", "lhs", "rhs"]].to_numpy().tolist(), peak < 1e6) == ([[3_000_004, "Go.", "stay."]], True)
-    with pytest.raises(InputError, match=r"not text in utf-8\. Give --encoding"):
+    with pytest.raises(InputError, match=r"not text in UTF-8\. .* --encoding cp1252"):
         mining.occurrences(write("café ".encode("cp1252") * 9000, "old.txt"), "otherwise")
 
 

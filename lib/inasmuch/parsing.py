@@ -78,9 +78,10 @@ def mid_sentence(text: str, parser: str = ENGLISH, language: str = "en") -> str:
     first = next((word for word in doc if any(map(str.isalnum, word.text))), None)
     if first is None or first.text == "I" or first.text[1:] != first.text[1:].lower():
         return text
-    if not _is_name(first) if first.pos_ else first.is_stop:
-        return text[: first.idx] + text[first.idx].lower() + text[first.idx + 1 :]
-    return text
+    may_be_a_name = _is_name(first) if first.pos_ else not first.is_stop
+    if may_be_a_name:
+        return text
+    return text[: first.idx] + text[first.idx].lower() + text[first.idx + 1 :]
 
 
 def _is_name(word: Any) -> bool:

@@ -19,6 +19,7 @@ _UNFINISHED = re.compile(
     r"|(?:unless|until|except)(?: \w+){0,3})$"
 )
 _GOES_ON = re.compile(r"(?i)[,.;!?)]|(?:than|and|or|but|known as)\b")
+_REMEDY = "Mend the passage, or use `lhs` and `rhs` columns."
 _LONG = f"over {MAX_ITEM:,} characters long. Keep one sentence a side."
 
 
@@ -29,14 +30,24 @@ def prepare(sheet: Sheet, recipe: Recipe) -> tuple[pd.DataFrame, pd.DataFrame]:
     if "id" not in table:
         table.insert(0, "id", [str(number) for number in range(1, len(table) + 1)])
     if passages.is_mined(table):  # `inasmuch mine` has decided, with the whole text in view
-        cells = table[["lhs", "rhs", "position", "reason"]].itertuples(index=False)
-        rows = [(lhs, rhs, bool(at or not why), why if at else "") for lhs, rhs, at, why in cells]
+        rows = [_mined(*cells) for cells in table[["lhs", "rhs", "position", "reason"]].itertuples(index=False)]
     elif {"lhs", "rhs"} <= set(table):
         rows = _sides(table["lhs"].tolist(), table["rhs"].tolist(), recipe)
     else:
         rows = _passages(table["passage"].tolist(), recipe, problems)
-    checked = [(lhs, rhs, joins, why or (_fault(lhs, rhs, recipe) if joins else "")) for lhs, rhs, joins, why in rows]
+    checked = []
+    for lhs, rhs, is_connective, problem in rows:
+        if is_connective and not problem:
+            problem = _fault(lhs, rhs, recipe)
+        checked.append((lhs, rhs, is_connective, problem))
     return table, pd.DataFrame(checked, table.index, ["lhs", "rhs", "connective", "problem"])
+
+
+def _mined(lhs: str, rhs: str, position: str, reason: str) -> _Row:
+    """A connective has a position, and then a reason is a problem. With no position, the reason is its other use."""
+    if position:
+        return lhs, rhs, True, reason
+    return lhs, rhs, not reason, ""
 
 
 def _shown(sheet: Sheet, recipe: Recipe) -> pd.DataFrame:
@@ -94,31 +105,38 @@ def _passages(texts: list[str], recipe: Recipe, problems: Problems) -> list[_Row
     """Where the adverbial opens a clause, the sides are all that precedes and follows it. Elsewhere the parse's."""
     word = recipe.adverbial
     short = {number: text for number, text in enumerate(texts) if len(text) <= MAX_ITEM}
-    splits = {n: passages.split(word, recipe.language, problems, n, text) for n, text in short.items()}
-    # Between a full stop and a comma, it can be nothing but a connective.
-    plain = {
-        n for n, (lhs, rhs) in splits.items() if prose.ends_sentence(lhs) and "," in short[n][len(lhs) : -len(rhs)]
-    }
-    verdicts = _parsed({number: text for number, text in short.items() if number not in plain}, recipe)
-
-    def row(number: int) -> _Row:
+    splits = {number: passages.split(word, recipe.language, problems, number, text) for number, text in short.items()}
+    doubted = {number: text for number, text in short.items() if not _is_set_off(text, *splits[number])}
+    verdicts = _parsed(doubted, recipe)
+    rows: list[_Row] = []
+    for number, text in enumerate(texts):
         if number not in short:
-            return "", "", False, f"`passage` is {_LONG}"
-        if word.lower() not in " ".join(short[number].lower().split()):
-            return "", "", False, f"{word!r} is not in `passage`."
-        (lhs, rhs), verdict = splits[number], verdicts.get(number)
-        if verdict is None:
-            return lhs, rhs, bool(lhs), "" if lhs else f"{word!r} does not stand once between two clauses. {remedy}"
-        if not verdict["connective"]:
-            unread = verdict["reason"] == sentences.ENDLESS
-            if unread and lhs:
-                return lhs, rhs, True, ""
-            return "", "", False, f"{verdict['reason']}. {remedy}" if unread else ""
-        if lhs and (not lhs[-1].isalnum() or verdict["position"] == "initial") and verdict["position"] != "fronted":
-            return lhs, rhs, True, ""
-        if verdict["uses"] > 1:
-            return "", "", True, f"{word!r} joins clauses {verdict['uses']} times. {remedy}"
-        return verdict["lhs"], verdict["rhs"], True, verdict["reason"] and f"{verdict['reason']}. {remedy}"
+            rows.append(("", "", False, f"`passage` is {_LONG}"))
+        elif word.lower() not in " ".join(text.lower().split()):
+            rows.append(("", "", False, f"{word!r} is not in `passage`."))
+        else:
+            rows.append(_decided(word, *splits[number], verdicts.get(number)))
+    return rows
 
-    remedy = "Mend the passage, or use `lhs` and `rhs` columns."
-    return [row(number) for number in range(len(texts))]
+
+def _is_set_off(text: str, lhs: str, rhs: str) -> bool:
+    """Between a full stop and a comma, the adverbial can be nothing but a connective."""
+    return prose.ends_sentence(lhs) and "," in text[len(lhs) : -len(rhs)]
+
+
+def _decided(word: str, lhs: str, rhs: str, verdict: dict | None) -> _Row:
+    """The row for a passage, from its split at the word (empty if that failed) and the parse's verdict, if any."""
+    if verdict is None:
+        if lhs:
+            return lhs, rhs, True, ""
+        return lhs, rhs, False, f"{word!r} does not stand once between two clauses. {_REMEDY}"
+    problem = f"{verdict['reason']}. {_REMEDY}" if verdict["reason"] else ""
+    if not verdict["connective"]:
+        if verdict["reason"] != sentences.ENDLESS:
+            return "", "", False, ""
+        return (lhs, rhs, True, "") if lhs else ("", "", False, problem)
+    if lhs and (not lhs[-1].isalnum() or verdict["position"] == "initial") and verdict["position"] != "fronted":
+        return lhs, rhs, True, ""
+    if verdict["uses"] > 1:
+        return "", "", True, f"{word!r} joins clauses {verdict['uses']} times. {_REMEDY}"
+    return verdict["lhs"], verdict["rhs"], True, problem

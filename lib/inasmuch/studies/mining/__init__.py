@@ -40,12 +40,11 @@ def occurrences(
     """
     reading = Reading.of(text=text, encoding=encoding, quotes=quotes)
     if isinstance(paths, pd.DataFrame):
-        found, source = (
-            list(rows(paths, marker, reading)),
-            Source.of("the table", paths.to_csv(index=False), "your table"),
-        )
+        found = list(rows(paths, marker, reading))
+        source = Source.of("the table", paths.to_csv(index=False), "your table")
     elif given := [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]:
-        found, credit = list(rows(given, marker, reading)), some(path.absolute().name for path in given)
+        found = list(rows(given, marker, reading))
+        credit = some(path.absolute().name for path in given)
         checksum = _checksum(sources.files(given, bool(reading.text)).values())
         source = Source(" ".join(map(str, given)), checksum, f"your texts in {credit}")
     else:
@@ -57,7 +56,9 @@ def occurrences(
 def _checksum(files: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in files:
-        with (path if path.exists() else path.with_name(path.name.rpartition("#")[0])).open("rb") as file:
+        if not path.exists():  # it names a workbook's sheet
+            path = path.with_name(path.name.rpartition("#")[0])
+        with path.open("rb") as file:
             while block := file.read(sources.BLOCK):
                 digest.update(block)
     return digest.hexdigest()
@@ -77,11 +78,11 @@ def _places(
     with tqdm(desc="Mining", unit=" characters", unit_scale=True, disable=None, delay=2, leave=False) as bar:
         for name, path in files.items():
             is_table = isinstance(path, pd.DataFrame) or sources.suffix(path) in sources.TABLES
-            texts: Iterable[tuple[Any, str, Iterable[str], Row]] = [
-                ("", "", sources.blocks(path, reading.encoding), {})
-            ]
+            texts: Iterable[tuple[Any, str, Iterable[str], Row]]
             if is_table or (names and len(files) == 1):
                 texts = _cells(path, names or ["text"], search, reading)
+            else:
+                texts = [("", "", sources.blocks(path, reading.encoding), {})]
             folder = name.rpartition("/")[0].partition("/")[0]
             for row, column, blocks, theirs in texts:
                 for offset, found in sources.matches(_counted(blocks, bar), search):

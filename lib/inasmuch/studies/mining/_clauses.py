@@ -68,11 +68,12 @@ def _right(doc: Any, start: int, opened: int) -> Any:
     """From token `start` to the sentence's end, or to that of a bracket which is open at token `opened`."""
     while start < len(doc) and BREAKS.fullmatch(doc[start].text) and doc[start].text not in "([":
         start += 1
-    depth = min(1, doc[:opened].text.count("(") - doc[:opened].text.count(")"))
-    for token in doc[start:] if depth > 0 else ():
-        depth += (token.text == "(") - (token.text == ")")
-        if not depth:
-            return doc[start : token.i]
+    if doc[:opened].text.count("(") > doc[:opened].text.count(")"):
+        depth = 1
+        for token in doc[start:]:
+            depth += {"(": 1, ")": -1}.get(token.text, 0)
+            if depth == 0:
+                return doc[start : token.i]
     return doc[start:]
 
 
@@ -86,7 +87,9 @@ def _subordinator(marker: Any, previous: str) -> Reading:
     if reason := _takes_no_clause(marker, head, finite):
         return Reading(reason=reason)
     obstacle = "" if finite else "its clause has no subject and finite verb"
-    lead = word_at(doc, marker.start - 1 - (word_at(doc, marker.start - 1) in FOCUS))
+    lead = word_at(doc, marker.start - 1)
+    if lead in FOCUS:
+        lead = word_at(doc, marker.start - 2)
     if lead == "," and not finite and (sides := _parenthesis(marker)):
         return Reading("medial", *sides, "", obstacle)
     if sides := _fronted(marker, last if last.dep_ == "prep" else head, lead):
@@ -256,11 +259,12 @@ def _without(marker: Any, start: int) -> str:
     """The clause from `start`, without the marker and its own commas."""
     doc, first, last = marker.doc, marker.start, marker.end
     whole = _right(doc, start, marker.start)
-    before_verb = any(token.tag_ in FINITE for token in doc[last : last + 1 + (word_at(doc, last) == ",")])
+    past_comma = last + 1 if word_at(doc, last) == "," else last
+    before_verb = any(token.tag_ in FINITE for token in doc[last : past_comma + 1])
     if word_at(doc, first - 1) == "," and (before_verb or not is_word(token_at(doc, last))):
-        first, last = first - 1, last + (word_at(doc, last) == ",")
-    elif before_verb and word_at(doc, last) == ",":
-        last += 1
+        first, last = first - 1, past_comma
+    elif before_verb:
+        last = past_comma
     head, tail = doc[whole.start : first].text, doc[last : max(last, whole.end)].text
     if not head:
         return tail.lstrip(", ")

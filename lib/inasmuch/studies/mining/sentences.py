@@ -70,7 +70,7 @@ def _plain(text: str, tokenised: bool) -> str:
 
 
 def _sentences(text: str) -> list[str]:
-    """As `_text.sentence_starts`, and also before a small letter after one plain stop, as people type online."""
+    """As `prose.sentence_starts`, and also before a small letter after one plain stop, as people type online."""
     small = [
         found.end()
         for found in _ENDS.finditer(text)

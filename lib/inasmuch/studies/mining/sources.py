@@ -23,10 +23,13 @@ def walk(folder: Path) -> list[Path]:
 
     found, seen = list[Path](), set[str]()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        again = (real := os.path.realpath(parent)) in seen
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
         seen.add(real)
-        folders[:] = [] if again else sorted(name for name in folders if name[0] != ".")
-        found += [] if again else [Path(parent, name) for name in names if name[0] != "."]
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        found += [Path(parent, name) for name in names if name[0] != "."]
     return sorted(found)
 
 
