@@ -2,6 +2,7 @@ import io
 from dataclasses import replace
 from pathlib import Path
 
+import cells
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,7 +185,8 @@ def test_many_sources_go_whole_into_six_folds(write):
 
 
 def test_coverage_by_hand():
-    table = fitting.coverage(pd.DataFrame({"confidence": [0.4, 0.6, 0.9, 0.9], "hit": [0, 1, 0, 1]}), [0, 0.6, 0.99])
+    predictions = pd.DataFrame({"confidence": [0.4, 0.6, 0.9, 0.9], "hit": [0, 1, 0, 1]})
+    table = cells.steps("otherwise_classifier").coverage_by(predictions, [0, 0.6, 0.99])
     assert table[["threshold", "coverage", "accuracy"]].to_numpy() == approx(
         np.array([[0, 1, 0.5], [0.6, 0.75, 2 / 3]])
     )

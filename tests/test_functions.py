@@ -1,5 +1,6 @@
 """From occurrences to the distribution of functions."""
 
+import cells
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,22 +83,25 @@ def test_the_report_from_what_classify_wrote(run, write, tmp_path):
 
 def test_mined_text_is_classified_as_it_is(write):
     path = write("Otherwise, no. Take a coat. Otherwise, you will freeze. It is an otherwise fine day.", "a.txt")
-    weights, marker = uses.classifier()
-    table, by = uses.grouped(uses.load(path, marker))
+    weights, steps = uses.classifier(), cells.steps("functions")
     with pytest.warns(InasmuchWarning, match="1 of 3 rows"):
-        table = classify(table, weights)
-    assert uses.outcomes(table, by).tolist() == ["one side is empty", uses.COUNTED, "modifies a word"]
-    assert uses.to_label(table.dropna(subset="predicted"), marker, 5)["guesses"].item().startswith("ARGUMENTATION")
+        table = classify(uses.load(path, weights.adverbial), weights)
+    assert steps.outcomes(table).tolist() == ["one side is empty", "has a function", "modifies a word"]
+    sheet = steps.to_label(table.dropna(subset="predicted"), weights.adverbial)
+    assert sheet["guesses"].item().startswith("ARGUMENTATION")
 
 
-def test_another_marker_gets_a_sheet_before_it_has_weights(write):
+def test_another_marker_gets_a_sheet_before_it_has_weights(write, tmp_path):
     path = write("genre,text\nblog,We did not drive. We walked instead.\nnews,Tea instead of coffee.\n")
-    assert uses.classifier(marker="Instead") == (None, "instead")
-    table, by = uses.grouped(uses.load(path, "instead"))
-    assert (by, uses.outcomes(table, by).tolist()) == ("genre", [uses.UNCLASSIFIED, "is part of a fixed phrase"])
-    assert uses.to_label(table[:1], "instead", 5)["as written"].tolist() == ["We did not drive. We walked instead."]
+    read = cells.run(tmp_path, "functions", texts=str(path), marker="Instead")
+    assert read("accounted").to_dict("list") == {
+        "genre": ["blog", "news"],
+        "outcome": ["not classified", "is part of a fixed phrase"],
+        "count": [1, 1],
+    }
+    assert read("to_label")["as written"].tolist() == ["We did not drive. We walked instead."]
     with pytest.raises(InputError, match="no column 'year'"):
-        uses.grouped(table, "year")
+        cells.steps("functions").grouping_column(read("occurrences"), "year")
     with pytest.raises(InputError, match="'while' does not occur"):
         uses.load(path, "while")
 

@@ -7,7 +7,7 @@ shares its `source` with tested passages, it is left out whenever they are.
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from inasmuch import stats
-from inasmuch.classifier.features import Recipe
+from inasmuch.classifier.features import Extractor, Recipe
 from inasmuch.classifier.weights import Weights
 from inasmuch.environment import existing, listed
 from inasmuch.errors import InputError, some
@@ -25,6 +24,7 @@ from inasmuch.provenance import Source
 from inasmuch.studies import MarkerStudy
 from inasmuch.studies.markers.passages import load
 
+__all__ = ["fit", "held_out", "prepare"]
 BLOCKS = ("cue", "marker", "state")
 STRENGTHS = (5.0, 20.0)  # scikit-learn's C; the temperature makes up for a coarse grid
 NATURAL_WEIGHTS = (1.0, 4.0)  # how many model-written passages a natural one counts for
@@ -33,31 +33,76 @@ _CUE_VARIANCE = 0.1  # beside states; at full weight, a few words such as "if" o
 _Fit = tuple[np.ndarray, np.ndarray, np.ndarray]  # means, weights (features x functions), intercepts
 
 
+class Prepared(NamedTuple):
+    passages: pd.DataFrame
+    features: pd.DataFrame
+    recipe: Recipe
+    sources: list[Source]
+    models: list[Any]
+
+
+def prepare(
+    study: MarkerStudy,
+    natural: str,
+    written: str = "",
+    limit: int = 0,
+    *,
+    encoder: str = "cross-encoder/nli-deberta-v3-base",
+    layers: Sequence[int] = (9,),
+    model: str = "",
+    device: str = "",
+    **reading: str,
+) -> Prepared:
+    """Read labelled passages of a marker `study`, deal them into folds, and compute their features for a classifier.
+
+    `natural` names the sets to test and train on, and `written` those only to train on, with spaces between. A set is a
+    file, or a name that `markers.load` knows. `limit` takes a seeded sample of each, and the `reading` settings are
+    those of `tables.read`. With three or more sources, whole sources form the folds; otherwise five are random.
+
+    The features are the study's signal words on each side, and the hidden states of the `encoder`, averaged over its
+    `layers`. If a language `model` is named, they include its surprisal with each marker. Both run on the `device`.
+
+    The result has `passages` (with `source`, and a `fold` unless they are only trained on), their `features`, the
+    `recipe` of the features for `fit`, and the `sources` and `models` for `results.record`.
+
+    >>> prepared = prepare(studies.load("instead"), "bundled", limit=10, encoder="google-t5/t5-small", layers=[4])
+    >>> prepared.passages["fold"].nunique(), len(prepared.features)
+    (5, 10)
+    """
+    passages, sources = gather(study, natural, written, limit, **reading)
+    extractor = Extractor(Recipe.of(study, model, encoder, layers), device)
+    models = [extractor, extractor.scorer] if model else [extractor]
+    return Prepared(passages, extractor.features(passages), extractor.recipe, sources, models)
+
+
 def gather(
     study: MarkerStudy, natural: str, written: str = "", limit: int = 0, **reading: str
 ) -> tuple[pd.DataFrame, list[Source]]:
-    """The labelled passages of the named sets, with `source`, `fold` and ids that name their set; and Sources.
-
-    `natural` are tested and trained on, and `written` only trained on. Among those, `one-pass` names the natural
-    passages with *otherwise* that a model labelled in a single pass.
-    """
+    """The labelled passages of the named sets, with `source`, `fold` and ids that name their set; and the Sources."""
+    sets = [(name, True) for name in listed(natural)] + [(name, False) for name in listed(written)]
     parts, sources = [], list[Source]()
-    for name, tested in [(name, True) for name in listed(natural)] + [(name, False) for name in listed(written)]:
+    for name, tested in sets:
         settings: dict[str, Any] = reading if existing(name) else {}  # they are for the user's files
-        table, stem = load(study, name, limit, sources.append, substitutable=False, **settings), Path(name).stem
-        own = table["source"].replace("", stem) if "source" in table else stem
-        table = table.assign(id=f"{stem}/" + table["id"], source=own, tested=tested).dropna(subset="label")
+        table = load(study, name, limit, sources.append, substitutable=False, **settings).dropna(subset="label")
+        stem = Path(name).stem
+        source = table["source"].replace("", stem) if "source" in table else stem
+        table = table.assign(id=f"{stem}/" + table["id"], source=source, tested=tested)
         parts.append(table[["id", "source", "tested", "lhs", "rhs", "label"]])
-    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"tested": []})
-    if not table["tested"].any():
+    if not any(part["tested"].any() for part in parts):
         raise InputError("There are no labelled passages to test on. Name a table with a `label` column in `natural`.")
-    for key in ((table["lhs"] + "|" + table["rhs"]).str.lower(), table["id"]):
+    table = pd.concat(parts, ignore_index=True)
+    _refuse_copies(table)
+    return table.assign(fold=_folds(table[table["tested"]])).drop(columns="tested"), sources
+
+
+def _refuse_copies(table: pd.DataFrame) -> None:
+    text = (table["lhs"] + "|" + table["rhs"]).str.lower()
+    for key in (text, table["id"]):
         if copies := [" = ".join(ids) for _, ids in table["id"].groupby(key, sort=False) if len(ids) > 1]:
             raise InputError(
                 f"{some(copies, 20)}: given twice, so it could be tested after being trained on. "
                 "Clear the label of your copy."
             )
-    return table.assign(fold=_folds(table[table["tested"]])).drop(columns="tested"), sources
 
 
 def _folds(natural: pd.DataFrame, seed: int = 0) -> pd.Series:
@@ -142,15 +187,25 @@ def _log_loss(temperature: float, logits: np.ndarray, truth: np.ndarray) -> floa
 
 
 def held_out(features: pd.DataFrame, passages: pd.DataFrame, blocks: Sequence[str] = BLOCKS) -> pd.DataFrame:
-    """Predict each fold from the others, with scaling, settings and temperature all chosen without it.
+    """Predict each fold of the `passages` with a classifier that was fitted on the `features` of the other folds.
 
-    Returns `id`, `fold`, `label`, `predicted`, `confidence`, `hit`, `log_loss` and `p_<function>`. A feature that is
-    missing for a passage counts as its mean over the training passages.
+    Both tables are as `prepare` gives them. The scaling, the settings and the temperature are all chosen without the
+    fold. `blocks` names the kinds of feature to use, which begin the columns' names: "cue", "marker" and "state". A
+    feature that is missing for a passage counts as its mean over the training passages.
+
+    Returns `id`, `fold`, `label`, `predicted`, `confidence`, `hit`, `log_loss` and `p_<function>`.
+
+    >>> passages = pd.DataFrame({"id": range(12), "label": list("AB" * 6), "fold": list("xxxxyyyyzzzz")})
+    >>> held_out(pd.DataFrame({"cue|left|if": [0, 1] * 6}), passages)["hit"].tolist() == [True] * 12
+    True
     """
-    problem, parts = _Problem(features, passages, blocks), []
+    problem = _Problem(features, passages, blocks)
+    parts = []
     for fold in sorted(set(problem.fold) - {""}):
-        p = softmax(problem.logits(fold, problem.tuned(frozenset([fold]))[0]).astype(float), axis=1)
-        truth, rows = problem.y[problem.fold == fold], passages.loc[problem.fold == fold, ["id", "fold", "label"]]
+        fitted, _ = problem.tuned(frozenset([fold]))
+        p = softmax(problem.logits(fold, fitted).astype(float), axis=1)
+        truth = problem.y[problem.fold == fold]
+        rows = passages.loc[problem.fold == fold, ["id", "fold", "label"]]
         rows = rows.assign(predicted=problem.functions[p.argmax(1)], confidence=p.max(1), hit=p.argmax(1) == truth)
         rows["log_loss"] = -np.log(p[np.arange(len(p)), truth])
         parts.append(rows.join(pd.DataFrame(p, rows.index, problem.functions).add_prefix("p_")))
@@ -158,9 +213,15 @@ def held_out(features: pd.DataFrame, passages: pd.DataFrame, blocks: Sequence[st
 
 
 def fit(features: pd.DataFrame, passages: pd.DataFrame, recipe: Recipe, held: pd.DataFrame | None = None) -> Weights:
-    """Fit on everything, choosing the settings as each fold of `held_out` does.
+    """Fit a classifier on the `features` of all the `passages`, to give to `classify`.
 
-    Given `held`, the table of `held_out`, the weights keep its counts as `training["confusion"][label][predicted]`.
+    Those and the `recipe` come from `prepare`. The settings are chosen as in each fold of `held_out`. Give that
+    function's table as `held`, and the classifier keeps its confusions, with which `prevalence.shares` corrects counts.
+    The result's `table` has each feature's weights, and its `to_json()` is the text of a classifier.json.
+
+    >>> prepared = prepare(studies.load("instead"), "bundled", encoder="google-t5/t5-small", layers=[4])
+    >>> fit(prepared.features, prepared.passages, prepared.recipe).adverbial
+    'instead'
     """
     problem = _Problem(features, passages, BLOCKS)
     (mean, weights, intercept), settings = problem.tuned(frozenset())
@@ -173,19 +234,3 @@ def fit(features: pd.DataFrame, passages: pd.DataFrame, recipe: Recipe, held: pd
     return Weights(
         recipe, table, dict(zip(functions, intercept.astype(float).round(5).tolist(), strict=True)), training
     )
-
-
-def calibration(predictions: pd.DataFrame, bins: int = 5) -> pd.DataFrame:
-    """Mean `confidence` against accuracy, in bins that hold equally many passages."""
-    binned = predictions.assign(bin=pd.qcut(predictions["confidence"].rank(method="first"), bins, labels=False) + 1)
-    table = stats.accuracy(binned.sort_values("bin"), ["bin"])
-    return table.assign(confidence=table["bin"].map(binned.groupby("bin")["confidence"].mean()))
-
-
-def coverage(
-    predictions: pd.DataFrame, thresholds: Sequence[float] = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-) -> pd.DataFrame:
-    """For each `threshold`, the share of passages with at least that `confidence` (`coverage`), and their accuracy."""
-    kept = [predictions[predictions["confidence"] >= least].assign(threshold=least) for least in thresholds]
-    table = stats.accuracy(pd.concat(kept, ignore_index=True), ["threshold"])
-    return table.assign(coverage=table["n"] / len(predictions))

@@ -28,12 +28,29 @@ class Weights:
     intercept: dict[str, float]
     training: dict[str, Any]  # what it was fitted on, with which settings, and its held-out `confusion` counts
 
+    @property
+    def adverbial(self) -> str:
+        return self.recipe.adverbial
+
+    @property
+    def functions(self) -> list[str]:
+        return list(self.intercept)
+
+    @property
+    def confusion(self) -> dict[str, dict[str, int]] | None:
+        """Counts of held-out passages, by label and then by answer. The earliest weights have none."""
+        return self.training.get("confusion")
+
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        """The models that compute the features, as `results.record` takes them."""
+        return self.recipe.models
+
     def probabilities(self, features: pd.DataFrame) -> pd.DataFrame:
         """A row per passage and a column per function."""
-        functions = list(self.intercept)
         centred = features[self.table.index].to_numpy(float) - self.table["mean"].to_numpy()
-        logits = centred @ self.table[functions].to_numpy() + list(self.intercept.values())
-        return pd.DataFrame(softmax(logits, axis=1), features.index, functions)
+        logits = centred @ self.table[self.functions].to_numpy() + list(self.intercept.values())
+        return pd.DataFrame(softmax(logits, axis=1), features.index, self.functions)
 
     def to_json(self) -> str:
         """The text of the file that `load` reads."""
