@@ -33,6 +33,7 @@ TASKS = {
     "Read public data": ["corpora.gum", "corpora.suites", "corpora.wikihow", "papers.senses"],
     "Follow the papers": ["corpora.published", "papers.anaphora", "papers.forced_choice", "papers.screening"],
     "Compare with people": ["people", "people.experiment", "people.reading", "people.trigram"],
+    "Find a word's functions": ["classifier.uses", "classifier.fitting", "papers.labelling", "papers.ablation"],
     "Read, draw and save": ["tables", "plots", "results"],
     "Catch an error": ["errors"],
 }

@@ -52,6 +52,14 @@ def test_otherwise_with_a_model(run):
     assert list(predictions.columns[:3]) == ["id", "label", "predicted"]
     assert table5["accuracy"][0] == approx((predictions["label"] == predictions["predicted"]).mean())
     assert len(read("table5_mask")) == 12
+    assert list(predictions["hit"]) == list(predictions["label"] == predictions["predicted"])
+    assert predictions["text"].str.contains("[otherwise]", regex=False).all() and (predictions["margin"] >= 0).all()
+    outcome = "a hit" if predictions["hit"][0] else "a miss"
+    assert f"Passage {predictions['id'][0]} is {outcome}." in read("report.html")
+    headline = read("headline").set_index("what")[["value", "ci_low", "ci_high"]]
+    assert list(headline.loc["strict"]) == list(table5.loc[0, ["accuracy", "ci_low", "ci_high"]])
+    assert list(headline.loc["balanced"]) == list(table5.loc[0, ["balanced", "balanced_low", "balanced_high"]])
+    assert list(read("by_position").loc[0, ["accuracy", "ci_low", "ci_high"]]) == list(headline.loc["strict"])
     record = json.loads(read("provenance.json"))
     assert (record["format"], record["models"][0]["bos"], len(record["models"][0]["revision"])) == (
         1,

@@ -1,10 +1,11 @@
+import cells
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import needs_mirror
 from pytest import approx
 
-from inasmuch import studies
+from inasmuch import aggregate, alternatives, parsing, studies, tables
 from inasmuch.errors import InasmuchWarning, InputError
 from inasmuch.papers import labelling
 from inasmuch.studies import markers, mining, signals
@@ -25,7 +26,8 @@ def ranking(*orders):
         for n, order in enumerate(orders)
         for place, m in enumerate(STUDY.markers)
     ]
-    return markers.rank(pd.DataFrame(rows, columns=["id", "marker", "function", "join", "score"]))
+    table = pd.DataFrame(rows, columns=["id", "marker", "function", "join", "score"])
+    return table.assign(option=table["marker"], answer=table["function"].mask(table["function"] == "CONTROL"))
 
 
 def test_the_bundled_sets():
@@ -118,23 +120,23 @@ def test_negation(lhs, expected):
 
 
 def test_variants():
-    variants = markers.variants(STUDY, corpus(A, lhs='He said "go!"').assign(negation="he does"))
+    variants = markers.candidates(STUDY, corpus(A, lhs='He said "go!"').assign(negation="he does"))
     contexts = variants.groupby("marker")["context"].agg(set)
     assert (len(variants), len(contexts)) == (60, 15)
     assert contexts["lest"] == {'He said "go!" Lest', 'He said "go", lest', 'He said "go" lest'}
     assert 'He said "go" because he does,' in contexts["because PRON ¬AUX"]
-    assert "Move to the U.S., lest" in set(markers.variants(STUDY, corpus(A, lhs="Move to the U.S."))["context"])
+    assert "Move to the U.S., lest" in set(markers.candidates(STUDY, corpus(A, lhs="Move to the U.S."))["context"])
 
 
 def test_without_a_parser_its_marker_is_not_computed(monkeypatch):
     monkeypatch.setattr("inasmuch.parsing.available", lambda parser: False)
     with pytest.warns(InasmuchWarning, match="Not computed .* because PRON"):
-        assert markers.variants(STUDY, corpus(A))["marker"].nunique() == 14
+        assert markers.candidates(STUDY, corpus(A))["marker"].nunique() == 14
 
 
 def test_each_marker_keeps_its_best_join():
-    variants = markers.variants(STUDY, corpus(A, X))
-    kept = markers.best_joins(variants, (variants["join"] != "comma").astype(float))
+    variants = markers.candidates(STUDY, corpus(A, X))
+    kept = alternatives.rank(variants.assign(score=(variants["join"] != "comma").astype(float)))
     assert list(kept["marker"]) == [marker.name for marker in STUDY.markers] * 2
     assert set(kept["join"]) == {"comma"}
 
@@ -156,17 +158,17 @@ def test_rules_and_baselines():
     assert result.loc[("lenient", 1), columns[:4]].tolist() == approx([3 / 6, 6, 3 / 6, 26 / 84])
     assert result.loc[("strict", 3), "chance"] == approx((2 * (1 - 120 / 364) + 4 * (1 - 165 / 364)) / 6)
     assert result.loc[("strict", 3), "constant"] == 1
-    assert list(markers.predictions(ranking(*orders), table)["predicted"]) == [C, A, A, X, N, A, A]
+    assert list(markers.predictions(STUDY, ranking(*orders), table)["predicted"]) == [C, A, A, X, N, A, A]
 
 
 def test_ties_favour_no_function_and_an_undefined_score_has_no_rank():
     tied = ranking(*[[]] * 400).assign(score=1.0)
-    top = markers.predictions(markers.rank(tied), corpus(*[A] * 400))
+    top = markers.predictions(STUDY, tied, corpus(*[A] * 400))
     assert top["tied"].all()
     assert top["predicted"].value_counts(normalize=True).between(0.14, 0.36).all()
     judged = markers.judge(
         STUDY,
-        markers.rank(ranking([], []).assign(score=lambda t: np.where(t["id"] == "0", t["score"], np.nan))),
+        ranking([], []).assign(score=lambda t: np.where(t["id"] == "0", t["score"], np.nan)),
         corpus(C, C),
     )
     assert markers.accuracy(judged).loc[0, ["n", "unranked", "accuracy"]].tolist() == [1, 1, 1]
@@ -174,17 +176,17 @@ def test_ties_favour_no_function_and_an_undefined_score_has_no_rank():
 
 def test_cross_validation_never_chooses_on_the_passage_itself():
     judged = pd.DataFrame({"id": list("aabb"), "rule": "strict", "k": 1, "power": [1, 2, 1, 2], "hit": [1, 0, 0, 1]})
-    assert list(markers.cross_validate(judged, "power", folds=2)["hit"]) == [0, 0]
+    assert list(cells.steps("otherwise_aggregates").cross_validate(judged, folds=2)["hit"]) == [0, 0]
 
 
 def test_signals(scorer):
     table = corpus(A, lhs="You have to go.", rhs="she won't reimburse you later.")
-    groups = signals.features(STUDY, table, grouped=True).groupby("side")["feature"].agg(set)
+    groups = signals.features(STUDY, table, STUDY.signals).groupby("side")["feature"].agg(set)
     assert (groups["left"], groups["right"]) == ({"priority modal"}, {"will", "negation"})
-    kept, words = markers.variants(STUDY, table).head(1), signals.parse(STUDY, table)
-    early = signals.pre_root(markers.score(STUDY, kept, scorer), kept, words)
+    kept, words = markers.candidates(STUDY, table).head(1), parsing.annotate(table.set_index("id")["rhs"])
+    early = aggregate.up_to(alternatives.tokens(kept, scorer), pd.Series(words.query("dep == 'ROOT'")["end"].tolist()))
     assert "".join(early["token"]) == " she won't reimburse"
-    features = signals.annotations(early.tail(1), kept, words)
+    features = cells.steps("otherwise_signals").annotations(early.tail(1), kept["id"], words)
     assert list(features["feature"]) == ["reimburse", "VB", "ROOT"]
 
 
@@ -193,12 +195,21 @@ def test_two_step_kappa_from_a_filled_in_sheet(write):
     sheet = labelling.sheet(STUDY, table).sort_values("id")
     assert sheet[f"{X} paraphrase"].iloc[0] == "Generally you will freeze; an exception is that take a coat."
     sheet = sheet.assign(rater="r1", label=[C, C, C, C, N, N], **{A: ["yes", "no", "no", "no", "", ""]})
-    ratings = labelling.read_ratings(STUDY, write(sheet.to_csv()), table)
-    kappas = labelling.agreement(STUDY, ratings, table).head(3)
+    steps, reference = cells.steps("otherwise_corpus"), table.set_index("id")["label"]
+    returned = tables.read(write(sheet.to_csv()), ["id", "rater", "label"], texts=[])
+    ratings = returned.assign(label=steps.final_labels(returned, STUDY, reference))
+    kappas = steps.agreement(ratings, reference, {A: C}).head(3)
     assert list(kappas["kappa"]) == approx([12 / 18, 0.5, 14 / 26])
     assert list(kappas["n"]) == [6, 4, 6]
-    with pytest.raises(InputError, match="row 2: the second step is unanswered"):
-        labelling.read_ratings(STUDY, write(sheet.assign(**{A: ""}).to_csv()), table)
+    for change, message in (
+        ({A: ""}, "row 2: the second step is unanswered"),
+        ({"rater": ""}, "row 2: `id`, `rater` or `label` is empty"),
+        ({"id": "0"}, "row 3: this rater has already rated"),
+        ({"id": "9"}, "row 2: the corpus has no labelled passage"),
+        ({"label": "other"}, "row 2: unknown label"),
+    ):
+        with pytest.raises(InputError, match=message):
+            steps.final_labels(returned.assign(**change), STUDY, reference)
 
 
 def test_the_miner(write):

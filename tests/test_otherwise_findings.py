@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import cells
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from conftest import SMALL, needs_mirror
 from pytest import approx
 from test_otherwise import STUDY, A, C, N, X, corpus, ranking
 
-from inasmuch import studies
+from inasmuch import alternatives, pmi, studies
 from inasmuch.errors import InputError
 from inasmuch.papers import ablation
 from inasmuch.studies import markers, mining, signals
@@ -44,7 +45,7 @@ def test_the_conditional_rule_reads_only_the_word_on_the_left():
 def test_the_majority_is_not_the_best_lenient_constant():
     judged = markers.judge(STUDY, ranking(*[["lest"]] * 7), corpus(A, A, C, C, X, X, X)).assign(system="ours")
     for baseline, lenient in (("majority", 3 / 7), ("constant", 4 / 7)):
-        tests = markers.against_constant(judged, "system", baseline=baseline)
+        tests = markers.against(judged, "system", baseline=baseline)
         assert list(tests["baseline"]) == approx([3 / 7, lenient])
         assert list(tests["difference"]) == approx([2 / 7 - 3 / 7, 2 / 7 - lenient])
 
@@ -52,21 +53,34 @@ def test_the_majority_is_not_the_best_lenient_constant():
 def test_each_group_has_its_own_constant_answer():
     table = corpus(X, X, N, N, N, X).assign(source=list("aaabbb"))
     judged = markers.judge(STUDY, ranking(*[["but mostly"]] * 6), table, [1], by=["source"]).assign(system="ours")
-    tests = markers.against_constant(judged[judged["rule"] == "strict"], "system", by=["source"])
+    tests = markers.against(judged[judged["rule"] == "strict"], "system", by=["source"])
     assert tests[["accuracy", "baseline"]].to_numpy() == approx(np.array([[2 / 3, 2 / 3], [1 / 3, 2 / 3]]))
 
 
 def test_a_verb_counts_in_any_inflection():
     lefts = ["It prevents rust.", "She is refusing to pay.", "They denied it.", "We'd go.", "The cans are a failure."]
-    found = signals.features(STUDY, corpus(*[A] * 5, lhs=lefts), grouped=True).query("side == 'left'")
+    found = signals.features(STUDY, corpus(*[A] * 5, lhs=lefts), STUDY.signals).query("side == 'left'")
     assert list(found["feature"]) == ["downward entailing"] * 3 + ["would"]
 
 
 def test_hypotheses_are_corrected_apart_from_the_exploration():
-    measured = pd.DataFrame({"feature": list("abcde"), "p": [0.01, 0.04, 0.01, 0.02, 0.9]})
-    table = signals.families(measured, pd.DataFrame({"feature": ["a", "b", "absent"]}))
-    assert list(table["p_adjusted"]) == approx([0.02, 0.04, 0.03, 0.03, 0.9])
-    assert list(table["family"] == "exploratory") == [False, False, True, True, True]
+    labels = pd.Series(list("xxxxxyyyyy"))
+    features = pd.DataFrame({"id": [*range(5), *range(4), 0, 5], "feature": list("aaaaabbbbcc"), "side": "left"})
+    stated = pd.DataFrame({"feature": ["a", "a", "c", "absent"], "label": list("xyxx")})
+    table = pmi.pmi(features, labels, 0, by="side", stated=stated).set_index(["feature", "label"]).sort_index()
+    assert list(table["p"]) == approx([1 / 252, 1, 5 / 210, 1, 35 / 45, 35 / 45])
+    assert list(table["p_adjusted"]) == approx([3 / 252, 1, 15 / 210, 1, 1, 1])
+    assert list(table["family"] == "exploratory") == [False, False, True, True, False, True]
+    assert list(table["verdict"]) == ["held", "did not hold", "", "", "inconclusive", ""]
+
+
+def test_each_side_is_corrected_apart():
+    features = pd.DataFrame({"id": [0, 1, 2] * 2, "feature": "a", "side": ["left"] * 3 + ["right"] * 3})
+    table = pmi.pmi(features, pd.Series(list("xxxyyy")), 0, by="side")
+    assert table.query("label == 'x'")[["side", "p_adjusted"]].to_numpy().tolist() == [
+        ["left", approx(0.1)],
+        ["right", approx(0.1)],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -103,19 +117,28 @@ def test_a_cue_is_edited_and_its_control_changes_one_other_word(cue, text, expec
 
 def test_an_edited_passage_keeps_its_joins_but_not_its_negation():
     table = corpus(A, lhs="You must wear a coat.", rhs="the cold hurts your hands and face.")
-    variants = markers.variants(STUDY, table)
-    kept = markers.best_joins(variants, (variants["join"] != "comma").astype(float))
-    edited = ablation.variants(STUDY, ablation.edits(STUDY, table), variants, kept)
+    variants = markers.candidates(STUDY, table)
+    kept = alternatives.rank(variants.assign(score=(variants["join"] != "comma").astype(float)))
+    edits = ablation.edits(STUDY, table)
+    steps = cells.steps("otherwise_ablation")
+    edited = steps.in_the_same_joins(markers.candidates(STUDY, edits), edits, variants, kept)
     assert (len(edited), set(edited["join"])) == (2 * 14, {"comma"})
     assert "You can wear a coat, because you can't," in set(edited["context"])
 
 
 def test_the_lead_of_the_signalled_functions():
     scored = ranking(["lest", "alternatively", "because if not"], ["alternatively", "but mostly", "lest"])
-    table = ablation.preferences(scored, {"0": [A, C], "1": [A]})
-    assert table.to_numpy().tolist() == [["0", A, 1, 1], ["1", N, 0, -2]]
+    preferences = cells.steps("otherwise_ablation").preferences
+    assert preferences(scored, [A, C]).iloc[0].tolist() == ["0", A, 1, 1]
+    assert preferences(scored, [A]).iloc[1].tolist() == ["1", N, 0, -2]
     with pytest.raises(InputError, match="no markers for OTHER"):
-        ablation.preferences(scored, {"0": ["OTHER"]})
+        preferences(scored, ["OTHER"])
+
+
+def test_an_edited_passage_keeps_its_context():
+    table = corpus(A, lhs="You must wear a coat.", rhs="the cold hurts your hands.").assign(context="It snows.")
+    contexts = markers.candidates(STUDY, ablation.edits(STUDY, table))["context"]
+    assert len(contexts) and contexts.str.startswith("It snows. ").all()
 
 
 def test_the_ablation_notebook(run):
@@ -139,7 +162,7 @@ def test_mining_for_another_adverbial(run, write):
     texts = write("We did not drive. Instead, we walked.", "texts/walk.txt").parent
     read = run("otherwise_corpus", study="instead", texts=texts)
     assert read("mined")[["lhs", "rhs"]].to_numpy().tolist() == [["We did not drive.", "we walked."]]
-    assert read("paper_signals").empty
+    assert "The signals that §3.3 reports" not in read("report.html")
 
 
 def test_edited_training_passages_are_read_and_lose_our_credit(write, monkeypatch, tmp_path):

@@ -31,14 +31,3 @@ def table(name: str, by_model: str = "") -> pd.DataFrame:
     keys = [column for column in printed if column not in ("model", by_model)]
     wide = printed.pivot(index=keys, columns="model", values=by_model)[printed["model"].unique()]
     return wide.add_prefix("paper: ").rename_axis(columns=None).reset_index()
-
-
-def beside(ours: pd.DataFrame, name: str, value: str = "accuracy", model: str | None = None) -> pd.DataFrame:
-    """Add a column `paper: <model>` for each of the paper's models (or just `model`), matching rows on shared keys."""
-    theirs = table(name)
-    keys = [column for column in theirs if column in ours and column not in ("model", value, "tokens")]
-    for system, rows in theirs.groupby("model", sort=False):
-        if model in (None, system):
-            column = rows[[*keys, value]].rename(columns={value: f"paper: {system}"})
-            ours = ours.merge(column.astype(ours.dtypes[keys].to_dict()), on=keys, how="left")
-    return ours

@@ -1,82 +1,61 @@
 """Does a model use a cue? Edit the cue out of an English passage, edit a random word instead, and compare.
 
-    edits -> variants -> (scorer) -> preferences
-
 Liu, Webber and Rohde propose this as a next step (§4.3). The edits are made by rule from a parse, so read a few.
 """
 
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from inasmuch import parsing, prose
-from inasmuch.errors import InputError, some
-from inasmuch.studies import markers
-from inasmuch.studies.files.definition import CONTROL, MarkerStudy
+from inasmuch.errors import InputError
+from inasmuch.studies.files.definition import MarkerStudy
 
+__all__ = ["edits"]
 _Change = tuple[int, int, str]  # the words from the first index up to the second give way to the text
 _OPEN_CLASSES = ("NOUN", "VERB", "ADJ", "ADV")
 
 
 def edits(study: MarkerStudy, passages: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """Two edited copies of a passage for each cue that it has: `id`, `passage`, `cue`, `edit`, `lhs` and `rhs`.
+    """Two edited copies of each of the `passages` of an English `study`, for each cue that the passage has.
 
-    `passage` is the original's id. Where `edit` is "cue", the cue's first occurrence is removed or swapped. Where it
-    is "control", the cue stays and a random other word on the same side is edited: removed if the cue was, and
-    otherwise swapped for a word of the corpus with the same tag. A cue that leaves no word for a control gets neither
-    row. With no parser the table is empty.
+    The columns are `id`, `passage` (the original's id), `cue`, `edit`, `lhs`, `rhs` and any `context`. Where `edit` is
+    "cue", the cue's first occurrence is removed or swapped. Where it is "control", the cue stays and another word on
+    the same side, drawn with this `seed`, is edited. That word is removed if the cue was, and otherwise swapped for a
+    word of the corpus with the same tag. A cue that leaves no word for a control gets neither row. With no parser the
+    table is empty.
+
+    >>> passage = pd.DataFrame({"id": ["1"], "lhs": ["Never run."], "rhs": ["the milk won't last."]})
+    >>> edits(studies.load("otherwise"), passage).query("cue == 'negation on the right'")["rhs"].iloc[0]
+    'the milk will last.'
     """
     if study.language.code != "en":
         raise InputError(f"{study.name} is a study of {study.language.code!r}, but the cues are English.")
+    columns = ["id", "passage", "cue", "edit", "lhs", "rhs"]
+    if "context" in passages:
+        columns.append("context")
+    if not parsing.available(study.language.parser):
+        return pd.DataFrame(columns=columns)
+    parsed = {side: list(parsing.load(study.language.parser).pipe(passages[side])) for side in ("lhs", "rhs")}
+    stock = _words_by_tag([*parsed["lhs"], *parsed["rhs"]])
     rows = []
-    if parsing.available(study.language.parser):
-        parsed = {side: list(parsing.load(study.language.parser).pipe(passages[side])) for side in ("lhs", "rhs")}
-        stock = _words_by_tag([*parsed["lhs"], *parsed["rhs"]])
-        for cue, (side, rule) in _CUES.items():
-            for passage, doc in zip(passages.to_dict("records"), parsed[side], strict=True):
-                change = next(filter(None, map(rule, doc)), None)
-                random = np.random.default_rng([seed, zlib.crc32(f"{passage['id']}|{cue}".encode())])
-                control = change and _control(doc, change, rule is _negation, stock, random)
-                for edit, made in {"cue": change, "control": control}.items() if control else ():
-                    names = {"id": f"{passage['id']} ({cue}, {edit})", "passage": passage["id"]}
-                    rows.append(passage | names | {"cue": cue, "edit": edit, side: _applied(doc, made)})
-    return pd.DataFrame(rows, columns=["id", "passage", "cue", "edit", "lhs", "rhs"])
-
-
-def variants(study: MarkerStudy, edited: pd.DataFrame, originals: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
-    """The texts to score: each edited passage with each marker, in the form and join that its original `kept`.
-
-    `originals` is `markers.variants` of the unedited passages, and `kept` its `markers.best_joins`.
-    """
-    if (originals["join"] == "in place").any():
-        raise InputError("An `in_place` study has no two sides to edit. Remove that setting from the study file.")
-    place = originals.groupby("id").cumcount()
-    chosen = kept[kept["function"] != CONTROL]
-    wanted = pd.MultiIndex.from_arrays([chosen["id"], place[chosen.index]])
-    table = markers.candidates(study, edited)
-    keys = [table["id"].map(edited.set_index("id")["passage"]), table.groupby("id").cumcount()]
-    return table[pd.MultiIndex.from_arrays(keys).isin(wanted)]
-
-
-def preferences(scored: pd.DataFrame, signalled: Mapping[str, Collection[str]]) -> pd.DataFrame:
-    """Per `id`: the `predicted` function, whether it is `chosen` from those `signalled[id]`, and their `lead`.
-
-    `scored` has `id`, `marker`, `function`, `join` and `score`. `lead` is the best score among the other functions'
-    markers minus the best among the signalled ones, so it is positive when a signalled function wins.
-    """
-    if unknown := {name for names in signalled.values() for name in names} - set(scored["function"]):
-        raise InputError(f"The study has no markers for {some(sorted(unknown))}. Name its own functions for each cue.")
-    ranking = markers.rank(scored[scored["id"].isin(list(signalled))]).sort_values("rank")
-    rows = []
-    for name, ranked in ranking.groupby("id"):
-        own = ranked["function"].isin(signalled[name])
-        lead = ranked.loc[~own, "score"].min() - ranked.loc[own, "score"].min()
-        rows.append((name, ranked["function"].iloc[0], own.iloc[0], lead))
-    return pd.DataFrame(rows, columns=["id", "predicted", "chosen", "lead"]).astype({"chosen": float, "lead": float})
+    for cue, (side, rule) in _CUES.items():
+        for passage, doc in zip(passages.to_dict("records"), parsed[side], strict=True):
+            change = next(filter(None, map(rule, doc)), None)
+            if change is None:
+                continue
+            random = np.random.default_rng([seed, zlib.crc32(f"{passage['id']}|{cue}".encode())])
+            control = _control(doc, change, rule is _negation, stock, random)
+            if control is None:
+                continue
+            for edit, made in (("cue", change), ("control", control)):
+                names = {"id": f"{passage['id']} ({cue}, {edit})", "passage": passage["id"], "cue": cue, "edit": edit}
+                rows.append(passage | names | {side: _applied(doc, made)})
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _negation(word: Any) -> _Change | None:
@@ -167,20 +146,25 @@ def _words_by_tag(docs: Iterable[Any]) -> dict[str, list[str]]:
 
 def _control(doc: Any, cue: _Change, remove: bool, stock: dict[str, list[str]], random: Any) -> _Change | None:
     words = [word for word in doc if _is_plain(word) and not cue[0] <= word.i < cue[1]]
-    words = words if remove else [word for word in words if len(stock[word.tag_]) > 1]
+    if not remove:
+        words = [word for word in words if len(stock[word.tag_]) > 1]
     if not words:
         return None
     word = words[random.integers(len(words))]
+    if remove:
+        return word.i, word.i + 1, ""
     others = stock[word.tag_]
-    step = 0 if remove else random.integers(1, len(others))
-    return word.i, word.i + 1, "" if remove else others[(others.index(word.lower_) + step) % len(others)]
+    step = random.integers(1, len(others))
+    return word.i, word.i + 1, others[(others.index(word.lower_) + step) % len(others)]
 
 
-def _applied(doc: Any, change: Any) -> str:
+def _applied(doc: Any, change: _Change) -> str:
     start, end, text = change
     before, after = doc.text[: doc[start].idx], doc.text[doc[start:end].end_char :]
-    if not text:
-        before, after = (before.rstrip(), after) if before.endswith(" ") else (before, after.lstrip(" ,"))
-    return before + (
-        prose.capitalized(text + after) if doc[start].is_title and doc[start].is_sent_start else text + after
-    )
+    if not text and before.endswith(" "):
+        before = before.rstrip()
+    elif not text:
+        after = after.lstrip(" ,")
+    if doc[start].is_title and doc[start].is_sent_start:
+        return before + prose.capitalized(text + after)
+    return before + text + after

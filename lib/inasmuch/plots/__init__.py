@@ -9,4 +9,14 @@ from inasmuch.plots._markers import marker_boxes
 from inasmuch.plots._style import COLUMN, TEXT, printed, use_style
 from inasmuch.plots._text import highlight
 
-__all__ = ["confusion", "explain", "highlight", "marker_boxes", "points", "scatter", "token_map", "use_style"]
+__all__ = [
+    "confusion",
+    "explain",
+    "highlight",
+    "marker_boxes",
+    "pmi_grid",
+    "points",
+    "scatter",
+    "token_map",
+    "use_style",
+]

@@ -112,10 +112,15 @@ def token_map(tokens: pd.DataFrame, names: pd.Series | Sequence[str], measure: s
 def pmi_grid(
     table: pd.DataFrame, panel: str = "", features: list[str] | None = None, labels: list[str] | None = None
 ) -> Any:
-    """PMI of features (those given, in that order, or all) with labels, a heat map per value of `panel`.
+    """A heat map of the PMI of features with labels, from a `table` that `pmi.pmi` made.
 
-    A pair that never co-occurs has no PMI, and is hatched and marked "never". A feature with no row in `table`, because
-    it is absent or too rare, has a dash. A cell's brackets count passages, and * marks a `p_adjusted` below .05.
+    There is a map for each value of the column `panel`. `features` and `labels` give the rows and the columns, in
+    order. By default all are shown, the commonest feature first. A pair that never occurs together has no PMI, and is
+    marked "never". A feature with no row in the table has a dash. Brackets count passages, and * marks a `p_adjusted`
+    below .05.
+
+    >>> from inasmuch import pmi
+    >>> figure = pmi_grid(pmi.pmi(pd.DataFrame({"id": [0, 1], "feature": "must"}), pd.Series(list("aabb")), 1))
     """
     groups = list(table.groupby(panel, sort=False)) if panel else [("", table)]
     if features:  # the panels share their rows, and stand side by side

@@ -1,34 +1,48 @@
-"""The features whose PMI with a function is studied: a passage's words (§3.3) and the model's key tokens (§4.3)."""
+"""The words of a passage that may signal the function of its adverbial (Liu, Webber and Rohde, §3.3)."""
 
-import numpy as np
+from collections.abc import Mapping
+
 import pandas as pd
-from scipy.stats import hypergeom
 
-from inasmuch import aggregate, parsing, pmi, stats
-from inasmuch.studies.files.definition import CONTROL, MarkerStudy
+from inasmuch import parsing
+from inasmuch.studies.files.definition import MarkerStudy
 
-__all__ = ["conditional"]
+__all__ = ["conditional", "features"]
 SIDES = {"left": ["lhs"], "right": ["rhs"], "both": ["lhs", "rhs"]}
 
 
-def features(study: MarkerStudy, passages: pd.DataFrame, grouped: bool = False) -> pd.DataFrame:
-    """`id`, `side` and `feature`: each word on each side or, if `grouped`, each of the study's signal groups.
+def features(study: MarkerStudy, passages: pd.DataFrame, groups: Mapping[str, list[str]] | None = None) -> pd.DataFrame:
+    """The words on each side of the `passages` of a `study`, as a table for `pmi.pmi`: `id`, `side` and `feature`.
 
-    With a parser, a verb also counts for a group as its lemma: "prevents" as "prevent", and "'d" as "would".
+    The side is "left", "right" or "both". Words are in lower case, with contractions spelt out. If `groups` gives lists
+    of words by name, as `study.signals` does, the features are the names of the groups that have a word on that side.
+    With a parser, a verb then also counts as its lemma: "prevents" as "prevent", and "'d" as "would".
+
+    >>> passage = pd.DataFrame({"id": ["1"], "lhs": ["You must go."], "rhs": ["we won't."]})
+    >>> features(studies.load("otherwise"), passage, {"negation": ["not", "never"]})["side"].tolist()
+    ['right', 'both']
     """
-    lemmatised = grouped and bool(study.signals) and parsing.available(study.language.parser)
-    lemmas = {c: _lemmas(passages[c], study.language.parser) for c in ("lhs", "rhs")} if lemmatised else {}
+    language = study.language
+    words = {side: [parsing.normal_words(text, language.code) for text in passages[side]] for side in SIDES["both"]}
+    lemmas = words
+    if groups and parsing.available(language.parser):
+        lemmas = {side: _lemmas(passages[side], language.parser) for side in SIDES["both"]}
     rows = []
-    for number, passage in enumerate(passages.to_dict("records")):
-        words = {c: parsing.normal_words(passage[c], study.language.code) for c in ("lhs", "rhs")}
+    for number, name in enumerate(passages["id"]):
         for side, columns in SIDES.items():
-            found = [word for column in columns for word in words[column]]
-            if grouped:
-                readings = [words[c] for c in columns] + [lemmas[c][number] for c in columns if lemmatised]
-                text = " | ".join(f" {' '.join(reading)} " for reading in readings)
-                found = [name for name, group in study.signals.items() if any(f" {word} " in text for word in group)]
-            rows += [(passage["id"], side, feature) for feature in dict.fromkeys(found)]
+            if groups is None:
+                found = [word for column in columns for word in words[column][number]]
+            else:
+                readings = [forms[column][number] for forms in (words, lemmas) for column in columns]
+                found = [group for group, members in groups.items() if _has_any(readings, members)]
+            rows += [(name, side, feature) for feature in dict.fromkeys(found)]
     return pd.DataFrame(rows, columns=["id", "side", "feature"])
+
+
+def _has_any(readings: list[list[str]], members: list[str]) -> bool:
+    """Whether one of the lists of words holds one of the members, which may be phrases."""
+    texts = [f" {' '.join(reading)} " for reading in readings]
+    return any(f" {member} " in text for member in members for text in texts)
 
 
 def _lemmas(texts: pd.Series, parser: str) -> list[list[str]]:
@@ -45,71 +59,3 @@ def conditional(passages: pd.DataFrame) -> pd.Series:
     [True, False]
     """
     return passages["lhs"].str.contains(r"\bif\b", case=False)
-
-
-def pmi_by(features: pd.DataFrame, column: str, labels: pd.Series, more_than: int) -> pd.DataFrame:
-    """`pmi.pmi` for each value of `column`, over the passages that have a label."""
-    labels = labels.dropna()
-    known = features[features["id"].isin(labels.index)]
-    parts = [
-        pmi.pmi(group, labels, more_than).assign(**{column: name}) for name, group in known.groupby(column, sort=False)
-    ]
-    table = pd.concat(parts or [pmi.pmi(known, labels).assign(**{column: ""})], ignore_index=True)
-    return table[[column, *table.columns[:-1]]].astype(dict.fromkeys([column, "feature", "label"], str))
-
-
-def families(measured: pd.DataFrame, hypotheses: pd.DataFrame) -> pd.DataFrame:
-    """Add `family` to a table of `pmi_by`, and correct `p_adjusted` within each.
-
-    The rows that match one of the `hypotheses`, on all its columns, were "stated in advance" and get Holm's correction.
-    The others are "exploratory" and get Benjamini and Hochberg's.
-    """
-    stated = pd.MultiIndex.from_frame(measured[hypotheses.columns]).isin(pd.MultiIndex.from_frame(hypotheses))
-    adjusted = stats.adjust(measured["p"].where(stated)).fillna(stats.adjust(measured["p"].mask(stated), "fdr_bh"))
-    return measured.assign(p_adjusted=adjusted, family=np.where(stated, "stated in advance", "exploratory"))
-
-
-def verdicts(stated: pd.DataFrame, passages: int) -> pd.Series:
-    """The verdict on each association that was stated in advance, from rows of `families` over so many `passages`.
-
-    One did not hold if the feature is significantly rarer with its label than chance would have it.
-    """
-    rarer = pd.Series(hypergeom.cdf(stated["both"], passages, stated["with_label"], stated["with_feature"]))
-    rules = [stated["p_adjusted"] < 0.05, stats.adjust(rarer) < 0.05]
-    return pd.Series(np.select(rules, [stats.HELD, stats.DID_NOT_HOLD], stats.INCONCLUSIVE), stated.index)
-
-
-def gloss(tag: str) -> str:
-    """A part-of-speech tag or a dependency label in words, with the tag itself after them: "determiner (DT)"."""
-    from spacy.glossary import GLOSSARY
-
-    name = GLOSSARY.get(tag, tag.lower()).partition(" (English)")[0]
-    return name if name == tag.lower() else f"{name} ({tag})"
-
-
-def parse(study: MarkerStudy, passages: pd.DataFrame) -> pd.DataFrame:
-    """The words of each right side, as `parsing.annotate` gives them. Empty when there is no parser."""
-    if not parsing.available(study.language.parser):
-        return pd.DataFrame(columns=["id", "word", "start", "end", *parsing.TAGS])
-    return parsing.annotate(passages.set_index("id")["rhs"], study.language.parser)
-
-
-def pre_root(tokens: pd.DataFrame, kept: pd.DataFrame, words: pd.DataFrame) -> pd.DataFrame:
-    """The tokens of the `kept` variants up to the end of the right side's first root."""
-    ends = words[words["dep"] == "ROOT"].groupby("id")["end"].first()
-    return aggregate.up_to(tokens, kept["id"].map(ends).astype(float))
-
-
-def most_varied(tokens: pd.DataFrame, kept: pd.DataFrame, n: int = 3) -> pd.DataFrame:
-    """The `n` tokens of each passage that vary most across the `kept` variants, the control aside."""
-    return aggregate.most_varied(tokens, kept.loc[kept["function"] != CONTROL, "id"], n)
-
-
-def annotations(tokens: pd.DataFrame, kept: pd.DataFrame, words: pd.DataFrame) -> pd.DataFrame:
-    """`id`, `word`, `annotation` (lemma, tag or dep) and `feature` for each word that one of the tokens overlaps."""
-    places = tokens.assign(id=tokens["item"].map(kept["id"]).astype(object))[["id", "start", "end"]].drop_duplicates()
-    pairs = words.astype({"id": object}).merge(places, on="id", suffixes=("", "_token"))
-    touched = pairs[(pairs["start"] < pairs["end_token"]) & (pairs["start_token"] < pairs["end"])]
-    return touched.drop_duplicates(["id", "start"]).melt(
-        ["id", "word"], ["lemma", "tag", "dep"], "annotation", "feature"
-    )

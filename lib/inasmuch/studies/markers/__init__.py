@@ -17,7 +17,6 @@ from inasmuch.studies.markers._judging import (
     predictions,
     wins,
 )
-from inasmuch.studies.markers._old import control_share, cross_validate  # noqa: F401
 from inasmuch.studies.markers.passages import documents, load
 
 __all__ = [
