@@ -50,12 +50,19 @@ def test_a_passage_is_split_at_the_adverbial(write):
         'Passage,label\n"He said ""go."" Otherwise, I\'d think otherwise.",Consq.\nrun . otherwise walk,enum\n'
         "Run; otherwise: wait.,EXCPT\n"
     )
-    table = passages.load(STUDY, write(text))
+    with pytest.raises(InputError, match="markup"):  # "run ." may be tokenised, or may be what people saw
+        passages.load(STUDY, write(text))
+    table = passages.load(STUDY, write(text), markup="literal")
     assert table[["id", "lhs", "rhs", "label"]].to_numpy().tolist() == [
         ["1", 'He said "go."', "I'd think otherwise.", C],
         ["2", "run .", "walk", N],
         ["3", "Run;", "wait.", X],
     ]
+
+
+def test_a_word_processors_changes_are_undone_without_a_warning(write, recwarn):
+    table = passages.load(STUDY, write("lhs,rhs\nEat an apple.,it’s  bad. \n"))
+    assert table["rhs"].item() == "it's bad." and not recwarn
 
 
 def test_unpunctuated_speech_is_split_with_a_warning(write):
@@ -81,8 +88,6 @@ def test_all_problems_are_reported_together_by_row(write):
         "row 3: duplicate id '1', also in row 2",
         "row 3: `lhs` is empty",
         "row 4: warning: check a/an in 'a apple'",
-        "row 4: warning: `rhs` has curly quotes",
-        "row 4: warning: `rhs` has doubled",
         "row 5: warning: duplicate of the text in row 2",
         "row 6: `lhs` is over-long",
         "row 7: `rhs` starts with 'otherwise'",

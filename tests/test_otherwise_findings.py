@@ -136,8 +136,8 @@ def test_the_lead_of_the_signalled_functions():
 
 
 def test_an_edited_passage_keeps_its_context():
-    table = corpus(A, lhs="You must wear a coat.", rhs="the cold hurts your hands.").assign(context="It snows.")
-    contexts = markers.candidates(STUDY, ablation.edits(STUDY, table))["context"]
+    table = corpus(A, lhs="You must wear a coat.", rhs="the cold hurts your hands and face.")
+    contexts = markers.candidates(STUDY, ablation.edits(STUDY, table.assign(context="It snows.")))["context"]
     assert len(contexts) and contexts.str.startswith("It snows. ").all()
 
 
