@@ -45,7 +45,7 @@ def examples(
     items: list[pd.DataFrame] = []
     options: list[pd.DataFrame] = []
     counted: list[pd.DataFrame] = []
-    for prediction in predictions:
+    for number, prediction in enumerate(predictions, 1):
         label = prediction.name if len(set(names)) == len(names) else f"{prediction.figure}: {prediction.name}"
         rows = prediction.rows(sentences, prediction.conditions)
         for comparison, judged in _deciding(rows, tokens, prediction, unigram):
@@ -57,7 +57,7 @@ def examples(
 
             ids = judged.index.to_series()
             if len(predictions) > 1:
-                ids = ids + ", " + label
+                ids = ids + f", prediction {number}"
             for side, side_tokens, answer in ((favoured, favoured_tokens, label), (other, other_tokens, _OPPOSITE)):
                 numbers = pd.Series(np.arange(len(side)) + sum(map(len, options)), side.index)
                 options.append(side.assign(id=ids, answer=answer).set_axis(numbers))

@@ -43,7 +43,7 @@ def product(names: list[str]) -> str:
 
 def _weights(factors: dict[str, list[str]], compared: dict[str, str]) -> np.ndarray:
     """A factor in `compared` sets that level against its first. Every other factor is averaged over."""
-    weights = np.ones(1)
+    weights: np.ndarray = np.ones(1)
     for factor, levels in factors.items():
         if factor in compared:
             own = np.zeros(len(levels))

@@ -19,7 +19,8 @@ def items(record: Record = None) -> pd.DataFrame:
     the definite. `rating` is people's mean; nobody rated the kind `know_doubt`. The release's continuations with no
     definite are in no comparison, and are not here.
     """
-    kinds, codes = {}, {}
+    kinds: dict[str, str] = {}
+    codes: dict[str, str] = {}
     for positive, negative in _KINDS:
         kinds[positive] = kinds[negative] = f"{positive}_{negative}"
         codes |= {positive: "pos", negative: "neg"}

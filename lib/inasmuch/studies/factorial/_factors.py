@@ -1,8 +1,6 @@
 """The main effects and interactions of a factorial study's factors, as contrasts of surprisal in nats."""
 
-import itertools
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,17 +9,12 @@ from statsmodels.stats.multivariate import test_mvmean
 
 from inasmuch import stats
 from inasmuch.contrasts import WHOLE
+from inasmuch.contrasts.factors import coding, contrasts_of, product
 from inasmuch.errors import InputError
 from inasmuch.studies.files.definition import FactorialStudy
 
 _NOISE = 1e-4  # nats. The same words in two sentences can differ by this much in float32, which is no effect.
 _KEYS = ["term", "contrast", "region", "system"]
-
-
-class _Contrast(NamedTuple):
-    term: str  # such as "filler × site"
-    name: str  # such as "(what - that) × (gap - filled)"
-    weights: np.ndarray  # on each cell of the design
 
 
 def factor_effects(study: FactorialStudy, regions: pd.DataFrame) -> pd.DataFrame:
@@ -52,7 +45,7 @@ def factor_effects(study: FactorialStudy, regions: pd.DataFrame) -> pd.DataFrame
     surprisals = grid.reindex(pd.MultiIndex.from_frame(rows), columns=study.conditions[""]).to_numpy()
 
     effects = []
-    for contrast in _contrasts(study.within):
+    for contrast in contrasts_of(study.within):
         if contrast.term or study.between:
             used = contrast.weights != 0
             effect = surprisals[:, used] @ contrast.weights[used]
@@ -99,54 +92,19 @@ def factor_tests(study: FactorialStudy, effects: pd.DataFrame, per: str = "contr
     return tests
 
 
-def _contrasts(factors: dict[str, list[str]]) -> Iterator[_Contrast]:
-    """The mean, which has no name, then the main effects, then the interactions."""
-    for order in range(len(factors) + 1):
-        for term in itertools.combinations(factors, order):
-            for levels in itertools.product(*(factors[factor][1:] for factor in term)):
-                compared = dict(zip(term, levels, strict=True))
-                names = [f"{level} - {factors[factor][0]}" for factor, level in compared.items()]
-                yield _Contrast(" × ".join(term), _product(names), _weights(factors, compared))
-
-
-def _weights(factors: dict[str, list[str]], compared: dict[str, str]) -> np.ndarray:
-    """A factor in `compared` sets that level against its first. Every other factor is averaged over."""
-    weights = np.ones(1)
-    for factor, levels in factors.items():
-        if factor in compared:
-            own = np.zeros(len(levels))
-            own[0] = -1
-            own[levels.index(compared[factor])] = 1
-        else:
-            own = np.full(len(levels), 1 / len(levels))
-        weights = np.kron(weights, own)
-    return weights
-
-
-def _product(names: list[str]) -> str:
-    """The name of an interaction between these contrasts."""
-    given = [name for name in names if name]
-    return " × ".join(name if len(given) == 1 or " × " in name else f"({name})" for name in given)
-
-
 def _between_items(study: FactorialStudy, rows: pd.DataFrame) -> pd.DataFrame:
     """One contrast within items, regressed on the factors between them."""
     frames = rows.groupby(["frame", *study.between], as_index=False)["effect"].mean()
-    contrasts = list(_contrasts(study.between))
-    names = ["intercept", *(f"x{number}" for number in range(1, len(contrasts)))]
-    groups = pd.MultiIndex.from_product(list(study.between.values()))
-    # The inverse of the contrasts' weights gives the predictors whose slopes are those contrasts.
-    codes = pd.DataFrame(np.linalg.inv([each.weights for each in contrasts]).round(12), columns=names)
-    predictors = codes.iloc[groups.get_indexer(pd.MultiIndex.from_frame(frames[list(study.between)])), 1:]
-    table = frames[["frame", "effect"]].join(predictors.reset_index(drop=True))
-
-    fit = stats.between_groups(table, "effect", names[1:], "frame").set_index("term").reindex(names)
+    contrasts = list(contrasts_of(study.between))
+    codes = coding(study.between, frames)
+    fit = stats.between_groups(frames[["frame", "effect"]].join(codes), "effect", list(codes), "frame")
+    fit = fit.set_index("term").reindex(["intercept", *codes])
     if fit["b"].isna().any():  # a group has no item, as in a sample
         fit[:] = np.nan
     within = rows.iloc[0]
     tests = fit.rename(columns={"b": "effect"}).assign(region=within["region"], system=within["system"], n=len(rows))
     tests["term"] = [" × ".join(filter(None, [within["term"], each.term])) for each in contrasts]
-    tests["contrast"] = [_product([within["contrast"], each.name]) for each in contrasts]
+    tests["contrast"] = [product([within["contrast"], each.name]) for each in contrasts]
     return tests[tests["term"] != ""]
 
 
