@@ -111,7 +111,7 @@ def _look(number: Any, name: object) -> dict[str, Any]:
 
 def _sized(figure: Any, width: float, height: float) -> Any:
     """Give the figure this size, and room below for one legend of all its panels."""
-    key = {}
+    key: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         key.update(zip(labels, handles, strict=True))

@@ -75,7 +75,8 @@ def _heading(id: object, comparison: Comparison) -> str:
     if comparison.right:
         facts.append(f"label <b>{escape(' or '.join(map(str, comparison.right)))}</b>")
     if winner := comparison.winner:
-        facts.append(f"predicted <b>{escape(str(winner.answer))}</b>")
+        if comparison.outcome != "hit" or len(comparison.right) > 1:  # or it would only repeat the label
+            facts.append(f"predicted <b>{escape(str(winner.answer))}</b>")
         if runner_up := comparison.runner_up:
             over = "" if runner_up is comparison.rival else f" over “{escape(runner_up.name)}”"
             facts.append(f"margin {_number(runner_up.score - winner.score)}{over}")

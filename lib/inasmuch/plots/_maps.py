@@ -130,25 +130,27 @@ def pmi_grid(
         size = TEXT * 0.8, 0.8 + 0.17 * sum(sizes) + 0.25 * len(sizes)
         figure, axes = plt.subplots(len(groups), figsize=size, height_ratios=sizes, squeeze=False)
     for ax, (name, rows) in zip(axes.flat, groups, strict=True):
-        gap = "\n" if features else " "
-        stars = np.where(rows["p_adjusted"] < 0.05, "*", "")
-        rows = rows.assign(
-            text=[f"{v:z.1f}{s}{gap}({n})" for v, n, s in zip(rows["pmi"], rows["both"], stars, strict=True)]
-        )
-        order = features or rows.sort_values("with_feature", ascending=False)["feature"].unique()
-        values, text, both = (
-            rows.pivot(index="feature", columns="label", values=v).reindex(order, columns=labels)
-            for v in ("pmi", "text", "both")
-        )
-        scale = {"cmap": "vlag", "vmin": -1.5, "vmax": 1.5, "cbar": False}
-        heat_map(values, "PMI (nats)", ax, annot=text, fmt="", **scale)
-        for row, column in np.argwhere(values.isna()):
-            never = both.iat[row, column] == 0
-            if never:
-                ax.add_patch(Rectangle((column, row), 1, 1, facecolor="0.72", edgecolor="white", hatch="///", lw=0.5))
-            box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-            ax.text(column + 0.5, row + 0.5, "never" if never else "–", ha="center", va="center", bbox=box, **_NUMBERS)
+        order = features or list(rows.sort_values("with_feature", ascending=False)["feature"].unique())
+        _pmi_panel(ax, rows, order, labels, gap="\n" if features else " ")
         ax.set(title=_PANELS.get((panel, name), name), xlabel="", ylabel="")
         ax.label_outer()
     figure.colorbar(ax.collections[0], ax=axes, label="PMI (nats)", fraction=0.02, pad=0.02)
     return figure
+
+
+def _pmi_panel(ax: Any, rows: pd.DataFrame, features: list[str], labels: list[str] | None, gap: str) -> None:
+    stars = np.where(rows["p_adjusted"] < 0.05, "*", "")
+    cells = zip(rows["pmi"], stars, rows["both"], strict=True)
+    rows = rows.assign(text=[f"{pmi:z.1f}{star}{gap}({count})" for pmi, star, count in cells])
+
+    def grid(column: str) -> pd.DataFrame:
+        return rows.pivot(index="feature", columns="label", values=column).reindex(features, columns=labels)
+
+    values, counts = grid("pmi"), grid("both")
+    heat_map(values, "PMI (nats)", ax, annot=grid("text"), fmt="", cmap="vlag", vmin=-1.5, vmax=1.5, cbar=False)
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    for row, column in np.argwhere(values.isna()):
+        never = counts.iat[row, column] == 0
+        if never:
+            ax.add_patch(Rectangle((column, row), 1, 1, facecolor="0.72", edgecolor="white", hatch="///", lw=0.5))
+        ax.text(column + 0.5, row + 0.5, "never" if never else "–", ha="center", va="center", bbox=box, **_NUMBERS)

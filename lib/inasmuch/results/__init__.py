@@ -12,15 +12,15 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import HTML
 
-from inasmuch.environment import SETTINGS, existing, file_name, listed, shipped
+from inasmuch.environment import SETTINGS, existing, file_name, shipped
 from inasmuch.errors import InputError
 from inasmuch.provenance import Source
 from inasmuch.results import (
+    _data_files,
     _examples,
     _headline,
     _methods,
     _place,
-    _settings,
     _variables,
     outputs,
     rendering,
@@ -52,14 +52,14 @@ class Results:
         self.folder = Path(out).expanduser() if out else _place.default_folder(self._record, parameters)
         if before := _OPEN.get(self.folder.resolve()):
             before.close()
-        inputs = _files_named(parameters)
+        inputs = _place.files_named(parameters)
         running = self.folder.glob("*.ipynb") if self.folder.resolve() == Path.cwd() else []
         self._folder = Folder(self.folder, notebook, [*inputs, *running], keeps_dropped=True)
         self._record.places += [*inputs, self._folder.path]
         _OPEN[self.folder.resolve()] = self._folder
         self._waiting, self._finished = self._folder.holds_a_run, False
         self._outputs = outputs.Outputs()
-        self._data: dict[str, dict[str, bytes]] = {}  # the CSV of each name, by the method that saved it
+        self._data = _data_files.DataFiles()
         self._watch = _variables.Watch(getattr(get_ipython(), "user_ns", {}), is_set_up=False)
         _say_where(self._watch)
         if self._waiting:
@@ -217,7 +217,7 @@ class Results:
         table, credited = self._flat(table), self._record.credited(caption, scored, data)
         filled = rendering.without_blanks(table)
         latex = rendering.latex(filled, credited, self._record.label(file_name(name)))
-        self._save(name, self._csv(name, "table", rendering.csv(table)) | {"tex": latex}, private)
+        self._save(name, self._data.add(name, "table", rendering.csv(table)) | {"tex": latex}, private)
         if not private:
             self._record.captions[f"{file_name(name)}.csv"] = caption
         self._show_saved(name, rendering.page(filled, credited, rows))
@@ -228,7 +228,7 @@ class Results:
         >>> results.items("scores", table)
         """
         table = self._flat(table)
-        self._save(name, self._csv(name, "items", rendering.csv(table, None)), True)
+        self._save(name, self._data.add(name, "items", rendering.csv(table, None)), True)
         self._show_saved(name, rendering.page(rendering.without_blanks(table), f"{name}.csv", 4))
 
     def text(self, name: str, suffix: str, text: str) -> None:
@@ -246,7 +246,7 @@ class Results:
         """
         table = self._flat(table)
         files = rendering.sheets(table)
-        self._save(name, files | self._csv(name, "sheet", files["csv"]), True)
+        self._save(name, files | self._data.add(name, "sheet", files["csv"]), True)
         self._show_saved(name, rendering.page(table, f"{name}.xlsx", 4))
 
     def figure(
@@ -268,7 +268,7 @@ class Results:
         >>> results.figure("accuracy", plots.points(table, "system"), table, "Accuracy, with 95% intervals.")
         """
         stem, credited = file_name(name), self._record.credited(caption, scored, data)
-        files = self._csv(name, "figure", rendering.csv(self._flat(table)))
+        files = self._data.add(name, "figure", rendering.csv(self._flat(table)))
         files |= rendering.pictures(figure.figure, stem, credited, self._record.label(stem))
         self._save(name, files, private)
         self._outputs.png(files["png"], caption, f"{stem}.png")
@@ -341,7 +341,7 @@ class Results:
         if self._folder.finished and not (replace or self._finished):
             self._check_whole()
         names = self._seal()
-        outputs.show(_closing(self._record.as_dict()))
+        outputs.show(report.closing(self._record.as_dict()))
         outputs.point_to(self._folder.path, names.get("report.html", "report.html"), names.values())
 
     def _check_whole(self) -> None:
@@ -357,16 +357,6 @@ class Results:
     def _flat(self, table: Any) -> pd.DataFrame:
         self._watch.check()
         return rendering.flat(table)
-
-    def _csv(self, name: str, kind: str, data: bytes) -> dict[str, bytes]:
-        """A table and a figure may share a name. If their data differ, the figure's is `NAME.figure.csv`."""
-        saved = self._data.setdefault(file_name(name), {})
-        if kind != "figure" and (other := set(saved) - {kind, "figure"}):
-            raise InputError(f"results.{other.pop()} has already saved {name!r}. Give this another name.")
-        saved[kind] = data
-        own = next((saved[each] for each in saved if each != "figure"), data)
-        apart = saved.get("figure", own) != own or f"{file_name(name)}.figure.csv" in self._record.files
-        return {"csv": own} | ({"figure.csv": saved["figure"]} if apart else {})
 
     def _is_evidence(self, for_a_paper: bool) -> bool:
         ours = model_written(source.credit for source in self._record.sources)
@@ -399,25 +389,11 @@ class Results:
         for name, data in _methods.files(record).items():
             self._folder.put(name, data)
         if not self._folder.is_staging:  # `inasmuch run` builds the report itself, with the notebook's prose
-            body = [*self._outputs, outputs.Block("<h2>Methods</h2>"), _closing(record)]
+            body = [*self._outputs, outputs.Block("<h2>Methods</h2>"), report.closing(record)]
             self._folder.put("report.html", report.build(record, self._folder, body))
         names = self._folder.finish(self._record.as_dict())
         self._finished = True
         return names
-
-
-def _closing(record: dict[str, Any]) -> outputs.Block:
-    """The methods, the references and the settings."""
-    return outputs.Block(_methods.page(record) + _settings.page(record), report.METHODS)
-
-
-def _files_named(parameters: dict[str, Any]) -> list[Path]:
-    """The files and folders that the parameters name."""
-    values = []
-    for value in parameters.values():
-        values += value if isinstance(value, list | tuple) else [value]
-    names = [name for value in values if isinstance(value, str | Path) for name in listed(str(value))]
-    return [path for path in map(existing, names) if path]
 
 
 def _say_where(watch: _variables.Watch) -> None:
@@ -426,8 +402,3 @@ def _say_where(watch: _variables.Watch) -> None:
             f"The last run's data have moved, as to {_variables.EARLIER}.{watch.moved[-1]}, so that they cannot be "
             "saved as this run's. Run each of the cells below again."
         )
-
-
-def show(table: pd.DataFrame, caption: str = "", rows: int = _SHOWN_ROWS) -> None:
-    """Show a table in full width, with its text as text."""
-    outputs.show(outputs.Block(rendering.page(table, caption, rows)))

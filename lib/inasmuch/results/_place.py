@@ -1,11 +1,11 @@
-"""Where a run's results go by default."""
+"""Where a run's results go by default, and where its inputs are."""
 
 import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from inasmuch.environment import file_name
+from inasmuch.environment import existing, file_name, listed
 from inasmuch.results.folder import read_record
 from inasmuch.results.record import RunRecord
 from inasmuch.results.summary import DATA
@@ -36,3 +36,12 @@ def _holds_another_run(folder: Path, record: RunRecord) -> bool:
         ours = json.loads(json.dumps(record.parameters, default=str))
         return any(theirs[name] != ours[name] for name in ours if name in theirs)
     return False
+
+
+def files_named(parameters: dict[str, Any]) -> list[Path]:
+    """The files and folders that the parameters name."""
+    values: list[Any] = []
+    for value in parameters.values():
+        values += value if isinstance(value, list | tuple) else [value]
+    names = [name for value in values if isinstance(value, str | Path) for name in listed(str(value))]
+    return [path for path in map(existing, names) if path]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from inasmuch.results import _examples, summary
+from inasmuch.results import _examples, _methods, _settings, summary
 from inasmuch.results.folder import Folder
 from inasmuch.results.outputs import Block, picture
 from inasmuch.results.wording import Glossary
@@ -69,6 +69,11 @@ def _opening(record: dict[str, Any], folder: Folder, body: Sequence[Block]) -> I
         yield Block(f"<nav><b>Contents</b><ol>{entries}</ol></nav>")
     for text in _merged(record.get("warnings", [])):
         yield Block(f'<pre class="note">Warning: {html.escape(text)}</pre>')
+
+
+def closing(record: dict[str, Any]) -> Block:
+    """The methods, the references and the settings."""
+    return Block(_methods.page(record) + _settings.page(record), METHODS)
 
 
 def behind(record: dict[str, Any], folder: str = "") -> str:
