@@ -56,6 +56,7 @@ def test_otherwise_with_a_model(run):
     assert predictions["text"].str.contains("[otherwise]", regex=False).all() and (predictions["margin"] >= 0).all()
     outcome = "a hit" if predictions["hit"][0] else "a miss"
     assert f"Passage {predictions['id'][0]} is {outcome}." in read("report.html")
+    assert read("marker_wins").iloc[:, 2:].sum(axis=None) == 5
     headline = read("headline").set_index("what")[["value", "ci_low", "ci_high"]]
     assert list(headline.loc["strict"]) == list(table5.loc[0, ["accuracy", "ci_low", "ci_high"]])
     assert list(headline.loc["balanced"]) == list(table5.loc[0, ["balanced", "balanced_low", "balanced_high"]])
