@@ -85,7 +85,7 @@ def test_any_name_of_ours_that_has_gone_gives_the_upgrade_step(cell, capsys, sou
         "from json import gone",
         "TABLE.gone",
         "len(1, 2)",
-        "def mine(): pass\nmine(1)",
+        "from inasmuch import tables\ndef read(): pass\nread(1)",
         "Results('s', where).record(object())",  # raised inside the library
     ],
 )

@@ -95,7 +95,7 @@ def test_folders_with_one_name_get_their_own_captions_and_labels(tmp_path):
         results = Results("study", tmp_path / seed, model=f"/models/seed{seed}/final")
         results.record(SimpleNamespace(provenance={"model": "final", "revision": "sha256:" + seed * 64}))
         results.table("a", TABLE, "")
-        texts.append((results.folder / "a.tex").read_text().partition(r"\caption")[2].split(r"\label"))
+        texts.append((results.folder / "a.tex").read_text().rpartition(r"\label")[::2])
     assert texts[0][0] != texts[1][0] and texts[0][1] != texts[1][1]
     assert environment.short_names(["/m/seed1/final", "/m/seed2/final"]) == ["seed1/final", "seed2/final"]
 

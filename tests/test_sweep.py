@@ -51,7 +51,7 @@ def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, caps
     code, started, said = sweep()
     assert (code, started) == (1, 4)
     assert "2 of 4 runs failed" in said and "no/such-model" in said
-    assert said.count("\nWarning: ") == said.count("was passed over as a title") == 1  # though each run gives it
+    assert said.count("Warning: ") == said.count("was passed over as a title") == 1  # though each run gives it
     assert list(pd.read_csv(out / "runs.csv")["problem"].notna()) == [True, True, False, False]
     stacked, own = pd.read_csv(out / "sentences.csv"), out / "model-distilbert--distilgpt2" / "measure-mean"
     assert list(stacked.columns[:4]) == ["run_model", "measure", "bos", "run_folder"]

@@ -148,6 +148,12 @@ def test_files_from_other_programs_are_read_with_a_notice_of_any_doubt(write, re
     assert [notice in message for message in notices] == [True] * bool(notice)
 
 
+@pytest.mark.parametrize("column", ["item", "frame", "participant", "start"])
+def test_a_misspelt_column_that_would_change_the_numbers_stops(write, column):
+    with pytest.raises(InputError, match=f"is the column `{column}s` meant as `{column}`"):
+        tables.read(write(f"text,{column}s\nGo.,1\n"), ["text"], optional=[column])
+
+
 def test_quotes_settles_both_readings(write):
     path = write('id\ttext\n1\t"a\n2\tb"\n3\t"c"\n', "a.tsv")
     assert list(read(path, quotes="csv", markup="literal")["text"]) == ["a\n2\tb", "c"]

@@ -26,14 +26,14 @@ def watch() -> None:
 
 
 def _show(shell: Any, kind: type, error: Exception, traceback: TracebackType, tb_offset: int | None = None) -> None:
-    problem = None if _is_raised_by_us(traceback) else _problem(error)
+    problem = None if _is_raised_by_us(traceback) else _problem(error, shell.user_ns)
     if problem is None:
         shell.showtraceback((kind, error, traceback), tb_offset=tb_offset, running_compiled_code=True)
     else:
         shell.showtraceback((InputError, InputError(f"{problem} {UPGRADE}"), traceback))
 
 
-def _problem(error: Exception) -> str | None:
+def _problem(error: Exception, namespace: dict[str, Any]) -> str | None:
     """What the notebook asked of this package and cannot have. None if the error is about anything else."""
     if isinstance(error, ModuleNotFoundError) and _is_ours(error.name):
         return f"There is no module {error.name}."
@@ -43,7 +43,7 @@ def _problem(error: Exception) -> str | None:
     if isinstance(error, AttributeError) and error.name and _is_ours(_home(error.obj)):
         return _lacks(error.obj, error.name)
     call = _WRONG_CALL.match(str(error))
-    if isinstance(error, TypeError) and call and _is_our_function(call[1]):
+    if isinstance(error, TypeError) and call and _is_our_function(call[1], namespace):
         return f"{error}."
     return None
 
@@ -67,8 +67,11 @@ def _is_ours(module: str | None) -> bool:
     return str(module).partition(".")[0] == _PACKAGE
 
 
-def _is_our_function(qualified_name: str) -> bool:
+def _is_our_function(qualified_name: str, namespace: dict[str, Any]) -> bool:
+    """Python's message has only the function's name, which one of the notebook's own may share."""
     first = qualified_name.partition(".")[0]
+    if getattr(namespace.get(first), "__module__", None) == "__main__":
+        return False
     modules = [module for name, module in list(sys.modules.items()) if _is_ours(name)]
     return any(_is_ours(getattr(vars(module).get(first), "__module__", None)) for module in modules)
 

@@ -15,7 +15,7 @@ from inasmuch.tables.formats import Rows
 Layouts: TypeAlias = Sequence[Sequence[str]]  # a table must have all the columns of one of these
 _LABELS = ("id", "item", "frame", "participant", "condition", "experiment", "label", "rater", "worker", "choice")
 # If one of these goes unused, the numbers change and nothing shows it.
-_SILENT_IF_UNUSED = ("frame", "document", "options", "position", "participant", "negation")
+_SILENT_IF_UNUSED = ("frame", "document", "options", "position", "participant", "negation", "item", "start")
 _PCIBEX_EVENTS = {"_Trial_", "_Header_", "_Footer_"}  # rows that only time the start and the end of a trial
 
 
@@ -117,13 +117,13 @@ def _check_near_misses(name: str, unused: list[str], lacking: set[str]) -> None:
     """Look for an optional column under a slightly different name. `contexts.find` does that for the context."""
     others = {key(column): column for column in unused}
     for column in sorted(lacking - {"context"}):
-        if column in _SILENT_IF_UNUSED:
-            if near := get_close_matches(column, others, 1, 0.85):
-                raise InputError(
-                    f"{name}: is the column `{others[near[0]]}` meant as `{column}`? If so, rename it to that. If not, "
-                    "give it a name that is less alike."
-                )
-        elif near := get_close_matches(column, others, 1, 0.8):
+        very_near = get_close_matches(column, others, 1, 0.85)
+        if very_near and column in _SILENT_IF_UNUSED:
+            raise InputError(
+                f"{name}: is the column `{others[very_near[0]]}` meant as `{column}`? If so, rename it to that. If "
+                "not, give it a name that is less alike."
+            )
+        if near := get_close_matches(column, others, 1, 0.8):
             warn(f"{name}: the column `{others[near[0]]}` is not used. If it is meant as `{column}`, rename it.")
 
 
