@@ -1,6 +1,7 @@
 """Factors, regions and ratings. Ratings that are typed here test the arithmetic, and stand for nobody's judgments."""
 
 import itertools
+from pathlib import Path
 
 import cells
 import numpy as np
@@ -189,6 +190,8 @@ def test_lieder_reproduces_its_published_values():
 
     study = studies.load("lieder")
     sentences = factorial.load(study)
+    copied = studies.load(Path(__file__).parent / "stored" / "0.2.0" / "lieder.toml")
+    assert factorial.load(copied).equals(sentences)
     place = pd.Series(sentences.index, sentences["text"])
     own = tokens.assign(item=tokens["item"].map(released["text"]).map(place)).dropna(subset="item")
     effects = contrasts.effects(sentences, own.astype({"item": int}), study.predictions)
@@ -197,6 +200,6 @@ def test_lieder_reproduces_its_published_values():
     assert [len(both), (both["rating"] > 1e-6).mean(), both["hit"].mean()] == approx([544, 0.919, 0.785], abs=5e-4)
     verdicts = pd.read_csv(downloads.fetch("lieder") / "results" / "base" / "base_gpt2_accuracy_ref.csv")
     names = {(*prediction.higher, *prediction.lower): prediction.name for prediction in study.predictions}
-    verdicts["name"] = [names[tuple(map(lieder.in_words, sides.split(">")))] for sides in verdicts["type"]]
+    verdicts["name"] = [names[tuple(sides.split(">"))] for sides in verdicts["type"]]
     correct = verdicts.set_index([verdicts["id"] + "/" + verdicts["sent_type"], "name"])["correct"]
     assert effects.set_index(["id", "comparison"])["hit"].to_dict() == correct.to_dict()

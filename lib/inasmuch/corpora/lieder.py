@@ -9,13 +9,12 @@ from inasmuch.provenance import Record, recorded
 
 # Each kind of item has one construction that introduces a referent, and one that does not.
 _KINDS = [("affirmative", "negation"), ("know", "doubt"), ("managed", "failed")]
-_LEVELS = {"pos": "referent", "neg": "none", "s": "singular", "p": "plural"}  # our words for the authors' codes
 
 
 def items(record: Record = None) -> pd.DataFrame:
     """A row per item and condition: `id`, `frame`, `kind`, `condition`, `context`, `continuation` and `rating`.
 
-    A condition such as `referent_none_singular` says whether each clause introduces a referent, and gives the number of
+    A condition such as `pos_neg_s` says whether each clause introduces a referent, and gives the number of
     the definite. `rating` is people's mean; nobody rated the kind `know_doubt`. The release's continuations with no
     definite are in no comparison, and are not here.
     """
@@ -31,14 +30,8 @@ def items(record: Record = None) -> pd.DataFrame:
     rows["condition"] = parts["first"].map(codes) + "_" + parts["second"].map(codes) + "_" + parts["number"]
     rows = rows.join(table["text"].str.extract(r"(?P<context>.*\.) (?P<continuation>The .*)"))
     rows = rows.merge(_ratings(), how="left", on=["frame", "kind", "condition"], validate="one_to_one")
-    rows["condition"] = rows["condition"].map(in_words)
     rows.insert(0, "id", rows["frame"] + "/" + rows["kind"])
     return recorded(rows, downloads.source("lieder"), record)
-
-
-def in_words(condition: str) -> str:
-    """Our name for one of the authors' conditions, such as `pos_neg_s`."""
-    return "_".join(_LEVELS[code] for code in condition.split("_"))
 
 
 def sentences() -> pd.DataFrame:
