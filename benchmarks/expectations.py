@@ -94,7 +94,7 @@ def peak_gb() -> float:
 def growth(scorer: Scorer, clock: str) -> None:
     """Run this first, since a process's peak memory never falls."""
     context, _ = text_of(scorer, CONTEXT)
-    for count in (SAMPLES, 5 * SAMPLES):
+    for count in (SAMPLES, 4 * SAMPLES):
         our_samples(scorer, context, count)
         print(f"Peak memory after {count} samples: {peak_gb():.2f} GB", flush=True)
     texts = {f"{length} tokens": text_of(scorer, length)[0] for length in (TEXT, 4 * TEXT)}
@@ -133,7 +133,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--clock", choices=list(CLOCKS), default="wall", help="cpu suits one thread on a busy machine")
     parser.add_argument("--no-growth", action="store_true", help="leave out memory and the longer text")
+    parser.add_argument("--no-onednn", action="store_true", help="keep the scorer to the others' matrix routines")
     arguments = parser.parse_args()
+    if arguments.no_onednn:
+        torch.backends.mkldnn.enabled = False  # type: ignore[assignment, unused-ignore]
     model = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32).eval()
     scorer = Scorer(model, progress=False, hints=False)
     scorer.sample("To warm up", 2, max_tokens=2)  # also runs the checks of a new model
