@@ -136,7 +136,7 @@ def test_no_occurrence_gives_a_header_and_bad_input_gives_no_table(write, capsys
     assert (len(table), "position" in table, "0  occurrences" in err) == (0, True, True)
     write(b"\x81\x00\x81", "t/b.txt")
     for arguments, message in [
-        ([path.parent, "--marker", "nothing"], "b.txt: not text"),
+        ([path.parent, "--marker", "nothing"], "b.txt, line 1: this is not text"),
         ([path.with_name("gone.txt"), "--marker", "so"], "gone.txt: cannot be read"),
         ([write("body\nA."), "--marker", "so"], "--text"),
         ([path, "--marker", " "], "does not start with a letter"),

@@ -89,6 +89,7 @@ def test_with_neither_labels_nor_a_parser(run, write, notebook):
         notebook,
         study=study,
         corpus=write("Pay the $5 <fee>. Otherwise, it costs $9_000.\n", "one.txt"),
+        markup="literal",
         **model,
         **mask,
     )
