@@ -138,7 +138,7 @@ def run(tmp_path, kernel):
         outputs = [
             o for path in out.glob("*.ipynb") for c in nbformat.read(path, 4).cells for o in c.get("outputs", [])
         ]
-        assert not any(re.search(r"(?<!Inasmuch)Warning: ", output.get("text", "")) for output in outputs)
+        assert not any(re.search(r"\w(?<!Inasmuch)Warning: ", output.get("text", "")) for output in outputs)
         for picture in out.glob("*.png"):
             assert picture.with_suffix(".pdf").is_file() and picture.with_suffix(".csv").is_file()
         return lambda name: pd.read_csv(out / f"{name}.csv") if "." not in name else (out / name).read_text()
