@@ -9,7 +9,7 @@ from typing import Any
 PAGE = Path(__file__).with_name("api.md")
 OPENING = """# API reference
 
-These names are public, and later releases keep them. The notebooks use others too, which may change with a release. \
+These names are public, and later releases keep them. Our notebooks use no others. \
 Each entry gives the start of its docstring. In JupyterLab, `name?` explains every argument and shows an example.
 
 Names are given as they follow `inasmuch.`, so `stats.mixed` is `from inasmuch import stats` and then `stats.mixed`.

@@ -132,4 +132,8 @@ def test_balanced_accuracy_against_chance():
 
     assert test(table)["p"] == approx(2 / 210, abs=0.004)  # twice Fisher's exact tail
     assert test(table, cluster="document")["p"] > 0.05
+    rare = pd.DataFrame(
+        {"label": ["a"] * 97 + ["b"] * 3, "predicted": ["b"] + ["a"] * 99, "document": [*range(20)] * 5}
+    )
+    assert test(rare.assign(hit=rare["label"] == rare["predicted"]), cluster="document")["p"] == 1
     assert test(table.assign(predicted="a", hit=labels == "a"))[["balanced", "chance", "p"]].tolist() == [0.5, 0.5, 1]

@@ -52,7 +52,7 @@ def test_the_reference_has_every_list_of_public_names_and_is_short():
     listed = {module for modules in API["TASKS"].values() for module in modules}
     declared = {name for name, path in MODULES.items() if re.search(r"(?m)^__all__", path.read_text("utf-8"))}
     assert listed == declared
-    assert len(PUBLIC) <= 90
+    assert sum(len(import_module(f"inasmuch.{name}".rstrip(".")).__all__) for name in listed) <= 125
 
 
 @pytest.mark.parametrize("name", PUBLIC)

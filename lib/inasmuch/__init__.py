@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from inasmuch.studies.slots.ranking import rank_connectives
     from inasmuch.surprisal import Scorer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["MaskScorer", "Scorer", "classify", "rank_connectives"]
 
 # Imported on first use, since `--help` needs none of them.

@@ -83,7 +83,7 @@ def _against_chance(
 
     shares = (is_label - is_label.mean(axis=0)) * (is_predicted - is_predicted.mean(axis=0)) / sizes
     lead /= np.sqrt(_design_effect(pd.Series(shares.sum(axis=1), labels.index), clusters))
-    tail = min((leads >= lead - 1e-12).sum(), (leads <= lead + 1e-12).sum())
+    tail = (np.sign(lead) * leads >= abs(lead) - 1e-12).sum()  # shuffles that went as far in the same direction
     p = np.nan if np.isnan(lead) else min(1, 2 * (tail + 1) / (_SHUFFLES + 1))
     return {"chance": chance, "n": len(labels), "p": p}
 
