@@ -65,11 +65,13 @@ calibration: $(ENV) ## Simulate every test and interval, and write their error r
 lab: $(ENV) ## Open the tutorial in JupyterLab
 	PATH="$(abspath $(VENV))/bin:$$PATH" $(PYTHON) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/tutorial.ipynb $(LAB_FLAGS)
 
-bench: $(ENV) ## Time the scorer against its peers, the miner and reruns, and check the stored scores
+bench: $(ENV) ## Time the scorer against its peers, the miner, reruns and mixed models, and check the stored scores
 	$(PYTHON) -m pip install -q $(if $(CONSTRAINTS),-c $(CONSTRAINTS)) -e '.[bench]'
 	$(PYTHON) benchmarks/compare.py $(BENCH_FLAGS)
 	$(PYTHON) benchmarks/large.py
 	$(PYTHON) benchmarks/expectations.py
 	$(PYTHON) benchmarks/mining.py $(MINING_FLAGS)
 	$(PYTHON) benchmarks/loop.py $(LOOP_FLAGS)
+	$(PYTHON) benchmarks/mixed.py
+	$(PYTHON) benchmarks/mixed.py --random 24
 	$(PYTHON) benchmarks/stored.py

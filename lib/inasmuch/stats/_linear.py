@@ -21,10 +21,11 @@ def critical_t(df: Any) -> Any:
 
 def t_test(estimate: Any, se: Any, df: Any) -> dict[str, Any]:
     """The columns of TEST. An estimate with no spread has no test."""
-    se = np.where(se > 1e-9 * np.maximum(abs(estimate), 1e-3), se, np.nan)[()]
+    has_spread = se > 1e-9 * np.maximum(abs(estimate), 1e-3)
+    se = np.where(has_spread, se, np.nan)[()]  # the brackets keep a single number from becoming an array
     reach = se * critical_t(df)
     p = 2 * scipy.stats.t.sf(abs(estimate / se), df)
-    return dict(zip(TEST, (se, df, estimate - reach, estimate + reach, p), strict=True))
+    return {"se": se, "df": df, "ci_low": estimate - reach, "ci_high": estimate + reach, "p": p}
 
 
 def independent(predictors: pd.DataFrame) -> pd.DataFrame:
@@ -110,19 +111,33 @@ def mean_effect(
 
 
 def _robust(x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Coefficients, CR2 errors and degrees of freedom. A cluster's matrices are of the coefficients' size."""
+    """Coefficients, CR2 errors and degrees of freedom.
+
+    Least squares shrinks each cluster's residuals by its leverage, and CR2 inflates them again. The work is done on
+    orthonormal predictors, so that a cluster's matrices have a row for each term and not for each observation.
+    """
     q, r = np.linalg.qr(x)
-    inverse, members = np.linalg.inv(r), csr_array((np.ones(len(y)), (groups, np.arange(len(y)))))
+    to_coefficients = np.linalg.inv(r)
+    residuals = y - q @ (q.T @ y)
+    members = csr_array((np.ones(len(y)), (groups, np.arange(len(y)))))  # sums the rows of each cluster
+
     leverage = np.stack([members @ (q * column[:, None]) for column in q.T], axis=1)  # cluster, term, term
     shares, axes = np.linalg.eigh(leverage)
     inflation = np.where(shares < 1 - 1e-9, 1 / np.sqrt(np.maximum(1 - shares, 1e-9)), 0)
-    weights = (axes * inflation[:, None]) @ axes.transpose(0, 2, 1) @ inverse.T  # cluster, term, coefficient
-    scores = members @ (q * (y - q @ (q.T @ y))[:, None])
-    se = np.linalg.norm(np.einsum("gt,gtc->gc", scores, weights), axis=0)
+    weights = (axes * inflation[:, None]) @ axes.mT @ to_coefficients.T  # cluster, term, coefficient
 
+    scores = members @ (q * residuals[:, None])
+    se = np.linalg.norm(np.einsum("gt,gtc->gc", scores, weights), axis=0)
+    return to_coefficients @ q.T @ y, se, _bell_mccaffrey_df(leverage, weights)
+
+
+def _bell_mccaffrey_df(leverage: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Satterthwaite's degrees of freedom for the squared error, if the rows were independent and varied equally."""
     fitted = leverage @ weights
-    whole, lost = (weights * fitted).sum(axis=1), (fitted**2).sum(axis=1)
-    shared = (np.einsum("gtc,guc->tuc", fitted, fitted) ** 2).sum(axis=(0, 1))
+    whole = (weights * fitted).sum(axis=1)
+    lost = (fitted**2).sum(axis=1)
+    mean = (whole - lost).sum(axis=0)
+    within_clusters = (whole**2 - 2 * whole * lost).sum(axis=0)
+    between_clusters = (np.einsum("gtc,guc->tuc", fitted, fitted) ** 2).sum(axis=(0, 1))
     with np.errstate(invalid="ignore", divide="ignore"):  # one cluster leaves nothing to estimate an error from
-        df = (whole - lost).sum(axis=0) ** 2 / ((whole**2 - 2 * whole * lost).sum(axis=0) + shared)
-    return inverse @ q.T @ y, se, df
+        return mean**2 / (within_clusters + between_clusters)
