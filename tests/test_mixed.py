@@ -220,6 +220,25 @@ def test_a_response_with_no_residual_has_no_tests():
     assert not fit["converged"].any() and fit["p"].isna().all()
 
 
+def test_what_the_data_cannot_determine_is_not_reported():
+    fit = stats.mixed(TRIALS, "log(rt) ~ factor(list) + (1 | list)")
+    assert not fit["converged"].any() and fit["p"].isna().all()
+    redundant, plain = "log(rt) ~ a + (1 + a || subject)", "log(rt) ~ a + (1 + a | subject)"
+    assert list(stats.mixed(TRIALS, redundant)["p"]) == approx(list(stats.mixed(TRIALS, plain)["p"]), rel=1e-2)
+    for formula in (redundant, "log(rt) ~ a + (1 + I(list > 1) | subject)"):
+        with pytest.raises(InputError, match="cannot tell the variances"):
+            stats.variances(TRIALS, formula)
+    singular = stats.variances(TRIALS, "x ~ 1 + (1 + a + word.length | subject) + (1 | list)")
+    assert singular["sd"].min() == 0
+
+
+def test_the_usual_model_takes_booleans_and_refuses_text():
+    table = TRIALS.rename(columns={"subject": "participant"}).assign(low=TRIALS["a"] == "low")
+    assert list(stats.crossed(table, "correct", ["low"], family="binomial")["term"]) == ["low"]
+    with pytest.raises(InputError, match="a must be numbers"):
+        stats.crossed(table, "rt", ["a"])
+
+
 def test_a_model_beyond_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(_blocks, "MAX_CELLS", 1000)
     with pytest.raises(InputError, match=r"crosses 40 random effects with 24 others.*limit is 1,000"):

@@ -1,12 +1,8 @@
 """Intervals and tests for tables of results. Intervals are 95%, and docs/error-rates.md has each one's error rate."""
 
 # ruff: noqa: F401 - the rest of the library also uses the names that are not public
-from typing import Any
-
-import pandas as pd
-
 from inasmuch.stats._balanced import balanced_accuracy
-from inasmuch.stats._correlation import correlation, split_half
+from inasmuch.stats._correlation import correlation
 from inasmuch.stats._groups import between_groups
 from inasmuch.stats._linear import independent, mean_effect, regression
 from inasmuch.stats._mixed import compare, crossed, mixed, variances
@@ -36,14 +32,3 @@ __all__ = [
     "variances",
     "verdicts",
 ]
-
-# Until the notebooks have moved off them.
-p_is = describe
-
-
-def above(table: pd.DataFrame, level: Any) -> pd.Series:
-    return verdicts(table, above=level)
-
-
-def correlation_difference(table: pd.DataFrame, x: str, other: str, y: str, *more: Any, **options: Any) -> pd.DataFrame:
-    return correlation(table, x, y, *more, minus=other, **options)

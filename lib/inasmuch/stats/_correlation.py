@@ -60,27 +60,6 @@ def _difference(group: pd.DataFrame, x: str, other: str, y: str, cluster: str | 
     return result | {"difference": gap, "ci_low": test["ci_low"], "ci_high": test["ci_high"], "p": test["p"]}
 
 
-def split_half(ratings: pd.DataFrame, splits: int = 200, seed: int = 0) -> dict[str, float]:
-    """How well the mean `rating` of each `id` would replicate. All values are missing if there are too few ratings.
-
-    `split_half` is Pearson's r between the means of two random halves of each sentence's ratings, averaged over
-    `splits`. `reliability` is that of the whole mean, by the Spearman-Brown formula. `ceiling`, its square root, is the
-    correlation with those means that a perfect measure could expect. `n` counts the sentences with several ratings.
-    """
-    several = ratings[ratings.duplicated("id", keep=False)]
-    ids, values = pd.factorize(several["id"])[0], several["rating"].to_numpy(float)
-    size, random, found = several["id"].nunique(), np.random.default_rng(seed), []
-    for _ in range(splits if size >= max(_FEWEST, ratings["id"].nunique() / 2) else 0):
-        order = np.lexsort((random.random(len(ids)), ids))
-        halves = 2 * ids[order] + np.arange(len(ids)) % 2
-        means = (np.bincount(halves, values[order]) / np.bincount(halves)).reshape(-1, 2)
-        if means.std(axis=0).all():
-            found.append(np.asarray(np.corrcoef(means.T))[0, 1])
-    r = float(np.mean(found)) if found else np.nan
-    reliability = 2 * r / (1 + r) if r > 0 else np.nan
-    return {"n": size, "split_half": r, "reliability": reliability, "ceiling": reliability**0.5}
-
-
 def _columns(table: pd.DataFrame, names: list[str], cluster: str | None) -> tuple[np.ndarray, np.ndarray]:
     rows = table.dropna(subset=named(table, [*names, cluster] if cluster else names))
     clusters = pd.factorize(rows[cluster])[0] if cluster else np.arange(len(rows))

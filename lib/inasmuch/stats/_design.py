@@ -231,7 +231,7 @@ class _Frame:
 
 def _in_any_column(flags: pd.Series | pd.DataFrame | np.ndarray) -> np.ndarray:
     array = np.asarray(flags)
-    return array.any(axis=1) if array.ndim > 1 else array
+    return np.asarray(array.any(axis=1)) if array.ndim > 1 else array
 
 
 def _check_cells(rows: int, columns: float, term: Term) -> None:

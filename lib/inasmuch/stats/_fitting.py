@@ -35,7 +35,13 @@ class Fit:
 def fit(design: Design, reml: bool = True) -> Fit:
     """A logistic model is always fitted by maximum likelihood."""
     with naming(design.formula):
-        return _Logistic(design).fit() if design.family == "binomial" else _Linear(design, reml).fit()
+        try:
+            model = _Logistic(design) if design.family == "binomial" else _Linear(design, reml)
+            return model.fit()
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "It predicts the response all but perfectly, so it did not converge. Simplify it."
+            ) from None
 
 
 class _Linear:

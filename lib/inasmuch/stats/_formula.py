@@ -133,11 +133,12 @@ def parse(text: str) -> Formula:
     if len(text) > MAX_LENGTH:
         raise InputError(f"It has over {MAX_LENGTH:,} characters.")
     try:
-        response, right = _parser().parse(text).children
+        tree: Any = _parser().parse(text)
     except lark.UnexpectedInput as error:
         ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
         problem = "It ends too soon." if ended else f"It cannot be read from {text[error.pos_in_stream :]!r} on."
         raise InputError(f"{problem} Write it like {EXAMPLE}.") from None
+    response, right = tree.children
     random: list[RandomTerm] = []
     fixed = _Expansion(random).terms(right)
     if not random:

@@ -38,7 +38,7 @@ def independent(predictors: pd.DataFrame) -> pd.DataFrame:
 
 def new_directions(matrix: np.ndarray, tolerance: float) -> np.ndarray:
     """For each column, whether the earlier ones leave more than the share `tolerance` of its length unexplained."""
-    compact = np.linalg.qr(matrix, mode="r")  # the same lengths and angles, in few rows
+    compact: Any = np.linalg.qr(matrix, mode="r")  # the same lengths and angles, in few rows
     basis = np.empty((len(compact), 0))
     is_new = np.zeros(matrix.shape[1], bool)
     for place, column in enumerate(compact.T):

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import scipy.stats
 
-from inasmuch.errors import InputError
+from inasmuch.errors import InputError, some
 from inasmuch.stats._design import Design, designs
 from inasmuch.stats._few_levels import few_levels, likelihood_ratio_p
 from inasmuch.stats._fitting import fit
 from inasmuch.stats._formula import quoted
 from inasmuch.stats._linear import TEST, critical_t, independent, new_directions
+from inasmuch.stats._search import Covariances
 from inasmuch.stats._tables import named
 
 
@@ -55,7 +56,12 @@ def mixed(
         estimates[TEST] = np.column_stack([se, fitted.df, fitted.b - reach, fitted.b + reach, p])
 
     criterion = {"loglik": -fitted.deviance / 2} if family == "binomial" else {"reml": fitted.deviance}
-    about = {"n": len(design.y), **criterion, "singular": fitted.singular, "converged": fitted.converged}
+    about: dict[str, Any] = {
+        "n": len(design.y),
+        **criterion,
+        "singular": fitted.singular,
+        "converged": fitted.converged,
+    }
     about |= {"formula": formula, "family": family, "contrasts": contrasts}
     if design.levels:
         about["levels"] = json.dumps(design.levels, ensure_ascii=False)
@@ -84,6 +90,11 @@ def variances(
     fitted = fit(design)
     if not fitted.converged:
         raise InputError(f"{formula!r} did not converge, so it has no variances to report. Leave out a random effect.")
+    if not Covariances(design.random).is_determined():
+        raise InputError(
+            f"The data cannot tell the variances of {formula!r} apart. Leave out a slope that never varies within a "
+            "level. Before ||, give a factor as a column of numbers, such as -0.5 and 0.5."
+        )
     rows: list[dict[str, Any]] = []
     for term, covariance in zip(design.random, fitted.random, strict=True):
         names = [name for name, kept in zip(term.effects.names, term.effects.estimable, strict=True) if kept]
@@ -199,6 +210,10 @@ def crossed(
     'y ~ x + (1 + scale(x) || participant)'
     """
     named(trials, ["participant", "item", *tested, *controls, *others])
+    trials = trials.astype({name: float for name in tested if pd.api.types.is_bool_dtype(trials[name])})
+    text = [name for name in [*tested, *controls] if not pd.api.types.is_numeric_dtype(trials[name])]
+    if text:
+        raise InputError(f"{some(text)} must be numbers. Code a factor as -0.5 and 0.5, or use stats.mixed.")
     fixed = [quoted(name) for name in [*independent(trials[list(controls)]), *tested]] or ["1"]
     slopes: dict[str, list[str]] = {}
     for group in _distinct_groupings(trials, ["participant", "item", *others]):

@@ -84,6 +84,18 @@ class Covariances:
     def is_singular(self, point: np.ndarray) -> bool:
         return bool(self.spreads(point).min() < _ZERO)
 
+    def is_determined(self) -> bool:
+        """Whether the data can tell each variance and covariance of a grouping from any mix of its others."""
+        for grouping, free in zip(self.groupings, self.free, strict=True):
+            products = np.stack(
+                [grouping.sums(column) for column in grouping.values.T], axis=1
+            )  # level, effect, effect
+            overlap = np.einsum("lac,lbd->abcd", products, products)
+            overlap = (overlap + overlap.swapaxes(2, 3))[free][:, free]
+            if np.linalg.matrix_rank(overlap, rtol=1e-10, hermitian=True) < len(overlap):
+                return False
+        return True
+
     def by_term(self, point: np.ndarray) -> list[np.ndarray]:
         """The covariance of each term's effects, in the units of its own columns."""
         factors = self.factors(point)
@@ -153,18 +165,31 @@ def _descend(criterion: Criterion, start: np.ndarray) -> np.ndarray:
 def _examine(criterion: Criterion, point: np.ndarray) -> tuple[Minimum, np.ndarray]:
     """What is known of this point, and where to search on from if it is no minimum."""
     deviance, gradient, values = criterion(point)
-    unknown = np.full((len(point), len(point)), np.nan)
     try:
-        nearby = [criterion(point + step) for step in _STEP * np.eye(len(point))]
-        hessian = np.array([(other - gradient) / _STEP for _, other, _ in nearby])
-        curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
+        hessian, slopes = _differences(criterion, point, gradient, values, _STEP)
+        if np.linalg.eigvalsh(hessian)[0] < 1000 * _FLAT:  # only steps both ways can tell so slight a curve from none
+            behind, slopes_behind = _differences(criterion, point, gradient, values, -_STEP)
+            hessian, slopes = (hessian + behind) / 2, (slopes + slopes_behind) / 2
+        curvatures, axes = np.linalg.eigh(hessian)
     except np.linalg.LinAlgError:
-        return Minimum(point, deviance, unknown, np.full((len(point), len(values)), np.nan), False), point / 2
-    slopes = np.array([(others - values) / _STEP for _, _, others in nearby])
+        unknown = np.full((len(point), len(point)), np.nan)
+        return Minimum(point, deviance, unknown, np.zeros((len(point), len(values))), False), point / 2
 
     curved = curvatures > _FLAT
     inverse = (axes[:, curved] / curvatures[curved]) @ axes[:, curved].T
     is_saddle = curvatures[0] < -10 * _FLAT  # as where a variance is 0 and would rather not be
     is_level = gradient @ inverse @ gradient < 1e-5 and abs(gradient).max() < 1e-2
-    minimum = Minimum(point, deviance, 2 * inverse, slopes, bool(is_level and not is_saddle))
-    return minimum, point + axes[:, 0]
+    flat = axes[:, ~curved].T
+    is_arbitrary = abs(flat @ slopes).max(initial=0) > 1e-3  # an error depends on a variance that could be anything
+    converged = bool(is_level and not is_saddle and not is_arbitrary)
+    return Minimum(point, deviance, 2 * inverse, slopes, converged), point + axes[:, 0]
+
+
+def _differences(
+    criterion: Criterion, point: np.ndarray, gradient: np.ndarray, values: np.ndarray, step: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The Hessian and the slopes of the other values, from a `step` along each coordinate."""
+    nearby = [criterion(point + change) for change in step * np.eye(len(point))]
+    hessian = np.array([other - gradient for _, other, _ in nearby]) / step
+    slopes = np.array([others - values for _, _, others in nearby]) / step
+    return (hessian + hessian.T) / 2, slopes

@@ -141,12 +141,11 @@ def _has_few_levels(fits: pd.DataFrame) -> bool:
     return bool((is_logistic & (fits["df"] < float("inf"))).any() or (fits["p"] > fits["p_chi2"]).any())
 
 
-def describe(row: Any, estimate: str | None = None, digits: int = 2, cite: bool = True) -> str:
+def describe(row: Any, estimate: str | None = None, digits: int = 2) -> str:
     """One `row` of results in words: its estimate, its interval and its test. A bare number is taken as a p-value.
 
     `estimate` names the column. By default it is the first that the row has of `difference`, `effect`, `gain`, `b`,
     `r`, `kappa` and `accuracy`. Numbers have `digits` decimals, or more where one would otherwise read as 0.
-    `cite` is for `sentence`.
 
     >>> describe({"difference": 0.121, "ci_low": 0.052, "ci_high": 0.19, "p": 0.001, "p_adjusted": 0.003})
     '0.12 (95% interval 0.05 to 0.19, corrected p = 0.003)'
@@ -155,8 +154,6 @@ def describe(row: Any, estimate: str | None = None, digits: int = 2, cite: bool 
     """
     if isinstance(row, Real):
         return _p_value(float(row))
-    if isinstance(row, pd.DataFrame) and "simplified" in row and estimate is None:  # until the notebooks have moved
-        return sentence(row.drop(columns="p_adjusted", errors="ignore"), cite=cite)
     if isinstance(row, pd.DataFrame):
         if len(row) != 1:
             raise InputError(f"stats.describe takes one row, and was given {len(row)}. Choose one with .iloc.")
