@@ -54,8 +54,7 @@ def accuracies(random: np.random.Generator, effect: float, sizes: list[int], lev
     gap = stats.paired(pd.concat(each), "system", cluster="frame").iloc[0]
     return {
         "Accuracy: interval": excludes(stats.accuracy(each[0], cluster="frame").iloc[0], "accuracy", level),
-        "Two accuracies: test": tested(gap, "difference"),
-        "Two accuracies: interval": excludes(gap, "difference", 0),
+        "Two accuracies: test and interval": tested(gap, "difference"),
     }
 
 
