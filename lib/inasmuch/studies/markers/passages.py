@@ -136,16 +136,6 @@ def _reasons(study: MarkerStudy, mined: pd.DataFrame, source: Source, substituta
     return why
 
 
-def one(passages: pd.DataFrame, name: str = "") -> pd.Series:
-    """The passage with this id, or the first."""
-    rows = passages[passages["id"] == str(name)] if name != "" else passages
-    if rows.empty:
-        raise InputError(
-            f"There is no passage {name!r} among these {len(passages)}. Use an id such as {passages['id'].iloc[0]!r}."
-        )
-    return rows.iloc[0]
-
-
 def opened(table: Table, reading: Reading, language: Language, in_place: bool = False) -> Sheet:
     """The sheet as it was typed, with our names for the columns that the settings name. `in_place` needs no sides.
 
