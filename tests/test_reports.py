@@ -142,10 +142,11 @@ def test_nothing_empty_is_shown_and_only_settings_that_matter(tmp_path):
     results.table("none", TESTS.head(0), "No tests.")
     results.table("untested", TESTS.assign(p_adjusted=None, n=[-0.0]), "Untested.")
     results.show(TESTS.head(0), "Not shown.")
+    results.items("no_items", TESTS.head(0))
     results.finish()
     text = words_of(tmp_path / "report.html")
     assert "No tests. (There are no rows to show.)" in text and "items for each sense: 18; even sample: yes." in text
-    assert not re.search("Not shown|corrected p|-0|cpu|prompt|pandas", text)
+    assert not re.search("Not shown|no_items|corrected p|-0|cpu|prompt|pandas", text)
     assert "p_adjusted" in pd.read_csv(tmp_path / "untested.csv")
 
 

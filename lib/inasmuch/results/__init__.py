@@ -229,7 +229,10 @@ class Results:
         """
         table = self._flat(table)
         self._save(name, self._data.add(name, "items", rendering.csv(table, None)), True)
-        self._show_saved(name, rendering.page(rendering.without_blanks(table), f"{name}.csv", 4))
+        if table.empty:
+            self._deliver()
+        else:
+            self._show_saved(name, rendering.page(rendering.without_blanks(table), f"{name}.csv", 4))
 
     def text(self, name: str, suffix: str, text: str) -> None:
         """Save any other `text` privately, under its `name` and `suffix`.

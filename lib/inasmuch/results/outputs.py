@@ -4,6 +4,7 @@ import base64
 import html
 import os
 import re
+import struct
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -102,7 +103,11 @@ def whereabouts(folder: Path, way: str, report: str, files: Collection[str]) -> 
 
 def picture(kind: str, encoded: str, alt: str) -> str:
     """On a narrow screen, a tap ticks the hidden box and so enlarges the picture."""
-    image = f'<img src="data:{kind};base64,{encoded.strip()}" alt="{html.escape(alt)}">'
+    size = ""
+    if kind == "image/png":  # if the page learnt the size later, it would shift under a reader who followed a link
+        width, height = struct.unpack(">II", base64.b64decode(encoded.strip()[:32])[16:24])
+        size = f' width="{width}" height="{height}"'
+    image = f'<img src="data:{kind};base64,{encoded.strip()}" alt="{html.escape(alt)}"{size}>'
     return f'<label class="picture"><input type="checkbox" hidden>{image}</label>'
 
 
