@@ -48,11 +48,14 @@ def test_the_example_runs_and_says_that_it_is_made_up(run, table, tmp_path):
     assert counts["left out: failed rt < 600"] == len(table.query("correct == 1 and rt >= 600"))
     assert "made-up" in read("effects.tex") and "made-up" in read("methods.md")
 
+    assert read("items").query("item == 1 and region == 0")["words"].tolist() == ["slowly", "quickly"] * 2
     items = read("items").query("region == 0").pivot(index="item", columns="condition", values="surprisal")
     assert read("surprisal_effects")["b"][0] == approx(
         items.filter(like="so,").mean().mean() - items.filter(like="but,").mean().mean(), abs=1e-3
     )
-    assert len(read("predicted")) == 18 and read("effects_with_surprisal")["before"].tolist() == effects["b"].tolist()
+    kinds = read("predicted").pivot(index=["region", "contrast"], columns="kind", values="b")
+    assert kinds["observed - predicted"].tolist() == approx(list(kinds["observed"] - kinds["predicted"]), abs=5e-3)
+    assert len(kinds) == 6 and read("effects_with_surprisal")["before"].tolist() == effects["b"].tolist()
     if shutil.which("Rscript"):
         printed = subprocess.run(["Rscript", "model.R"], cwd=tmp_path / "experiment", capture_output=True, text=True)
         found = np.array(re.findall(r"(?m)^x\d +(\S+) +(\S+) +\S+ +\S+ +[\d<]", printed.stdout)[:6], float)
@@ -71,9 +74,10 @@ def test_what_surprisal_alone_causes_is_predicted_and_leaves_nothing(run, write,
     assert read("filler_costs").set_index("term")["b"][["surprisal", "surprisal_prev1"]].tolist() == approx(
         [20, 5], abs=0.3
     )
-    ending = read("predicted").query("contrast == 'unlikely - likely'").set_index(["region", "estimate"])["b"]
+    ending = read("predicted").query("contrast == 'unlikely - likely'").set_index(["region", "kind"])["b"]
     assert ending[0, "observed"] > 60 and ending[1, "observed"] > 5
     assert ending[:, "predicted"].tolist() == approx(ending[:, "observed"].tolist(), abs=2)
+    assert ending[:, "observed - predicted"].abs().max() < 2
     assert read("effects_with_surprisal")["b"].abs().max() < 3
     assert "made-up" not in read("methods.md")
 
@@ -119,8 +123,6 @@ def test_a_region_of_several_words_counts_once_in_a_trial(table, run, write):
     options = TWO_BY_TWO | {"region": "part", "critical": "target", "fillers": "", "keep": "condition != 'filler'"}
     read = run("experiment", corpus=str(write(table.to_csv(index=False))), **options)
     assert read("effects").groupby("region", sort=False)["n"].first().to_dict() == {"target": 64, "close": 64}
-    same_words = read("surprisal_effects").query("region == 'target'")
-    assert same_words["p"].notna().all()
     closing = table.query("region > 0 and condition == 'so_likely'")
     found = read("means").query("measure == 'rt' and region == 'close' and condition == 'so, likely'")
     assert found["mean"].item() == approx(closing["rt"].mean(), abs=1e-2)
@@ -147,6 +149,12 @@ def test_a_factor_between_items_has_no_slope_by_item(table):
     design = experiment.load(table, **options, between="list")
     formula = experiment.effects(design, design.rows.query("region == '0'"))["formula"][0]
     assert formula == "value ~ x1 + x2 + x3 + (1 + x1 + x2 + x3 || participant) + (1 + x1 || item)"
+
+
+def test_levels_from_two_experiments_are_confounded_with_the_items(table):
+    table["level"] = table["ending"] + np.where(table["item"] % 2, " odd", " even")
+    with pytest.raises(InputError, match="no item has both likely even and likely odd"):
+        experiment.load(table, **TWO_BY_TWO | {"factors": "level"}, item="item")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """The analyses of `experiment`. Times vary by 60 ms between readers, 30 between words and 80 between trials."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from calibration import MIXED_SETS, Case, Outcomes, excludes, tested
 from calibration.cells import steps
@@ -40,7 +42,8 @@ def _drawn(random: np.random.Generator, design: Any, cost: float, gap: float, ex
     rows["surprisal"] = own + 0.4 * rows["length"] + each(item, 1) + (gap + each(item, 1)) * rows["x1"]
     level = 400 + 4 * rows["length"] + each(reader, 60) + each(item, 20) + each(token, 30)
     slopes = (cost + each(reader, 4)) * rows["surprisal"] + (extra + each(reader, 20)) * rows["x1"]
-    rows["value"] = level + slopes + random.normal(0, 80, len(rows))
+    rows["expected"] = level + slopes
+    rows["value"] = rows["expected"] + random.normal(0, 80, len(rows))
     rows["form"] = rows["token"]
     is_kept = random.random(len(rows)) > 2 * lost * random.random(reader.max() + 1)[reader]
     return rows[is_kept & (rows["x1"] != 0)], rows[is_kept & (rows["x1"] == 0)]
@@ -53,14 +56,14 @@ def prediction(
     cost, gap, extra = {
         "no cost": (effect, GAP, 0),
         "no gap": (COST, effect, 0),
-        "all": (COST, GAP + effect, -COST * effect),
+        "all": (COST + effect, GAP, 2 * GAP * effect),
     }[null]
     design = _design(*sizes)
     trials, fillers = _drawn(random, design, cost, gap, extra, lost)
     items = trials.drop_duplicates("token")
     fit = notebook.filler_costs(fillers, "value", ["surprisal"], ["length"], "gaussian")
     costs = fit[fit["term"].isin(["surprisal", "length"])]
-    table = experiment.predicted(design, items, costs, experiment.effects(design, trials)).set_index("estimate")
+    table = experiment.predicted(design, trials, items, costs).set_index("kind")
     if null == "all":
         left = experiment.effects(design, trials, ["surprisal"])
         return {
@@ -78,6 +81,22 @@ def prediction(
     return outcomes
 
 
+def predicted_errors(random: np.random.Generator, effect: float, sizes: tuple[int, int, int]) -> Outcomes:
+    """As `prediction` where surprisal explains all, but for errors, whose log-odds rise by 1 for every 100 ms."""
+    design = replace(_design(*sizes), family="binomial")
+    trials, fillers = (
+        rows.assign(value=1.0 * (random.random(len(rows)) < expit((rows["expected"] - 500) / 100)))
+        for rows in _drawn(random, design, COST + effect, GAP, 2 * GAP * effect, 0)
+    )
+    fit = notebook.filler_costs(fillers, "value", ["surprisal"], ["length"], "binomial")
+    costs = fit[fit["term"].isin(["surprisal", "length"])]
+    table = experiment.predicted(design, trials, trials.drop_duplicates("token"), costs).set_index("kind")
+    return {
+        "Experiment: predicted log-odds, coverage": excludes(table.loc["predicted"], "b", COST * GAP / 100),
+        "Experiment: observed minus predicted log-odds": tested(table.loc["observed - predicted"], "b"),
+    }
+
+
 def condition_means(random: np.random.Generator, effect: float, readers: int, conditions: int) -> Outcomes:
     """Two means differ if their gap passes the root of their intervals' summed squares. Times are skewed."""
     cells = pd.MultiIndex.from_product([range(readers), range(conditions)], names=["participant", "condition"])
@@ -93,12 +112,13 @@ def condition_means(random: np.random.Generator, effect: float, readers: int, co
 USUAL, SMALL = (24, 24, 16), (10, 10, 6)
 _SMALL = "10 readers, 10 items, 6 fillers, a fifth of the rows lost"
 CASES = [
-    Case("24 readers, 24 items, 16 fillers", prediction, 2, {"null": "all", "sizes": USUAL}, MIXED_SETS),
-    Case(_SMALL, prediction, 4, {"null": "all", "sizes": SMALL, "lost": 0.2}, MIXED_SETS),
+    Case("24 readers, 24 items, 16 fillers", prediction, 7, {"null": "all", "sizes": USUAL}, MIXED_SETS),
+    Case(_SMALL, prediction, 18, {"null": "all", "sizes": SMALL, "lost": 0.2}, MIXED_SETS),
     Case(
         f"{_SMALL}; a nat costs nothing", prediction, 20, {"null": "no cost", "sizes": SMALL, "lost": 0.2}, MIXED_SETS
     ),
     Case(f"{_SMALL}; equal surprisal", prediction, 4, {"null": "no gap", "sizes": SMALL, "lost": 0.2}, MIXED_SETS),
     Case("24 readers in 4 conditions, uneven cells", condition_means, 70, {"readers": 24, "conditions": 4}),
     Case("8 readers in 2 conditions, uneven cells", condition_means, 120, {"readers": 8, "conditions": 2}),
+    Case("errors of 16 readers, 16 items, 8 fillers", predicted_errors, 15, {"sizes": (16, 16, 8)}, MIXED_SETS),
 ]

@@ -50,6 +50,7 @@ class Experiment:
     family: str
     outcome: str
     unit: str
+    is_made_up: bool
 
 
 def load(
@@ -92,6 +93,7 @@ def load(
     - `response`, its `family` for `stats.mixed`, and the `outcome` on the left of a formula.
     - `unit`: what effects are also given in. It is "ms" or "unlogged" with `log`, "probability" for a binary response,
       and otherwise empty.
+    - `is_made_up`: whether the file is the example.
 
     >>> design = load("made-up")
     >>> design.contrasts["term"].tolist(), design.tested
@@ -111,8 +113,9 @@ def load(
     labels = ",".join([factors, item, region])
     data = reading.load(corpus, by=by, response=response, record=sources.append, hold_out=by, labels=labels, **layout)
     source = sources[0].name
+    is_made_up = sources[0].sha256 == hashlib.sha256(_EXAMPLE.read_bytes()).hexdigest()  # so is a copy of it
     if record:
-        record(_credited(sources[0]))
+        record(replace(sources[0], credit=_MADE_UP) if is_made_up else sources[0])
     if data.observations["participant"].nunique() < 2:
         raise InputError(f"{source}: an experiment needs several participants. Name their column as `participant`.")
 
@@ -143,7 +146,7 @@ def load(
     rows = rows.drop(columns=["response", "skipped"])
 
     own = rows[is_kept[rows.index]]
-    _check_crossing(own.join(cells[list(levels)].add_prefix("factor ")), list(levels), names(between), source)
+    _check_crossing(own, cells.loc[own.index], levels, names(between), source)
     order, tested = _regions(own, data.words, _region_names(pd.Series([critical or _WHOLE]))[0], after, source)
     _check_cells(own, levels, tested, source)
     if family == "binomial":
@@ -167,6 +170,7 @@ def load(
         family=family,
         outcome="log(value)" if log else "value",
         unit=unit,
+        is_made_up=is_made_up,
     )
 
 
@@ -182,13 +186,6 @@ def _check_settings(by: str, response: str, factors: str, between: str, region: 
         raise InputError("Give both `region`, the column of regions, and `critical`, the one to test; or neither.")
     if after < 0:
         raise InputError(f"after is {after}. Give the number of regions to test after the critical one, or 0.")
-
-
-def _credited(source: Source) -> Source:
-    """A copy of the example is still made up, whatever its name."""
-    if source.sha256 == hashlib.sha256(_EXAMPLE.read_bytes()).hexdigest():
-        return replace(source, credit=_MADE_UP)
-    return source
 
 
 def _fillers(cells: pd.DataFrame, marks: list[str], source: str) -> pd.Series:
@@ -296,17 +293,19 @@ def _scale(values: pd.Series, is_kept: pd.Series, response: str, log: bool) -> t
     return values, "gaussian", "ms" if kept.median() > 5 * reading.MILLISECONDS else "unlogged"
 
 
-def _check_crossing(rows: pd.DataFrame, factors: list[str], between: list[str], source: str) -> None:
-    for factor in factors:
-        column = f"factor {factor}"
-        varies = rows.groupby("item")[column].nunique().max() > 1
-        if varies and factor in between:
+def _check_crossing(
+    rows: pd.DataFrame, cells: pd.DataFrame, levels: dict[str, list[str]], between: list[str], source: str
+) -> None:
+    for factor, (first, *others) in levels.items():
+        items = rows["item"].groupby(cells[factor]).unique()
+        apart = [level for level in others if set(items[level]).isdisjoint(items[first])]
+        if factor in between and not apart:
             raise InputError(f"{source}: `{factor}` varies within an item. Take it out of `between`, or set `item`.")
-        if not varies and factor not in between:
+        if apart and factor not in between:
             raise InputError(
-                f"{source}: `{factor}` is confounded with the items, since each item has only one of its levels. If a "
-                "column pairs an item's conditions, name it as `item`. If the levels were meant to have different "
-                f"items, set `between` to {factor}."
+                f"{source}: `{factor}` is confounded with the items, since no item has both {first} and {apart[0]}. "
+                "If a column pairs an item's conditions, name it as `item`. If the file has several experiments, "
+                f"choose one with `keep`. If the levels were meant to have different items, set `between` to {factor}."
             )
     for group in ("item", "participant"):
         counts = rows.groupby("condition")[group].nunique()

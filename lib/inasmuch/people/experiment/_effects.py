@@ -73,25 +73,28 @@ def effects(design: Experiment, trials: pd.DataFrame, controls: Sequence[str] = 
     return _in_unit(table, design).reset_index(drop=True)
 
 
-def predicted(design: Experiment, items: pd.DataFrame, costs: pd.DataFrame, observed: pd.DataFrame) -> pd.DataFrame:
-    """The effects that a model of the fillers predicts in one region of the `design`, beside the `observed` ones.
+def predicted(design: Experiment, trials: pd.DataFrame, items: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
+    """The effects that a model of the fillers predicts in one region of the `design`, beside those in its `trials`.
 
     `costs` has the rows of `stats.mixed(..., covariance=True)` for the predictors to use. `items` has a row for each
-    item and condition, with `item`, the design's codes and those predictors. `observed` comes from `effects`.
+    `item` and `condition`, with the design's codes and those predictors. `trials` is as in `effects`.
 
-    Returns three rows per `term` and `contrast`, whose `estimate` is "observed", "predicted" or "observed - predicted",
+    Returns three rows per `term` and `contrast`, whose `kind` is "observed", "predicted" or "observed - predicted",
     with `b`, `se`, `df`, `ci_low`, `ci_high` and `p`, and the effect in the design's `unit` as `effects` gives it. A
     predicted effect is uncertain because the costs are, and because other items would differ by other amounts. Its
-    error adds the two, with Satterthwaite's degrees of freedom. The error of the difference takes the observed and the
-    predicted effect as independent, which is cautious if both are large in the same items.
+    error adds the two, with Satterthwaite's degrees of freedom.
+
+    The difference is the effect that remains once each trial's prediction is taken off its response, so it may differ a
+    little from a subtraction of the other two rows. Its error also adds that of the costs. Nothing can be taken off a
+    binary response, so there the two effects are subtracted as if they were independent, which is cautious.
 
     >>> from inasmuch.people import experiment
     >>> design = experiment.load("made-up")
     >>> trials = design.rows.query("region == '0'")
     >>> items = trials.drop_duplicates("token").eval("surprisal = 2 * x1")
     >>> costs = pd.DataFrame({"term": ["surprisal"], "b": 10.0, "df": 20.0, "cov_surprisal": 4.0})
-    >>> table = predicted(design, items, costs, effects(design, trials))
-    >>> table.query("estimate == 'predicted'")[["b", "se"]].round(1).to_numpy()[0].tolist()
+    >>> table = predicted(design, trials, items, costs)
+    >>> table.query("kind == 'predicted'")[["b", "se"]].round(1).to_numpy()[0].tolist()
     [20.0, 4.0]
     """
     costs = costs.dropna(subset="b").set_index("term")
@@ -100,21 +103,35 @@ def predicted(design: Experiment, items: pd.DataFrame, costs: pd.DataFrame, obse
     differences = pd.DataFrame({name: _by_items(design, items, items[name])["b"] for name in costs.index})
     differences = differences.mask(differences.abs() < _NOISE, 0)
 
-    over_items = _by_items(design, items, items[costs.index] @ costs["b"])
+    items = items.assign(prediction=items[costs.index] @ costs["b"])
+    over_items = _by_items(design, items, items["prediction"])
     b = differences @ costs["b"]
     from_costs = (differences @ covariance * differences.to_numpy()).sum(axis=1, skipna=False)
     from_items = over_items["se"].where(differences.ne(0).any(axis=1)).fillna(0) ** 2
     prediction = _combined(b, [(from_costs, costs["df"].min()), (from_items, over_items["df"])])
 
-    seen = observed.set_axis(design.contrasts.index)
-    variances = [(seen["se"] ** 2, seen["df"]), (prediction["se"].fillna(0) ** 2, prediction["df"])]
-    gap = _combined(seen["b"] - b, variances)
+    seen = effects(design, trials, design.covariates).set_axis(b.index)
+    if design.family == "binomial":
+        variances = [(seen["se"] ** 2, seen["df"]), (prediction["se"].fillna(0) ** 2, prediction["df"])]
+        gap = _combined(seen["b"] - b, variances)
+    else:
+        left = effects(design, _unpredicted(design, trials, items), design.covariates).set_axis(b.index)
+        gap = _combined(left["b"], [(left["se"] ** 2, left["df"]), (from_costs, costs["df"].min())])
+
     parts = []
-    for estimate, tests in {"observed": seen[_TEST], "predicted": prediction, "observed - predicted": gap}.items():
-        part = design.contrasts.assign(estimate=estimate).join(tests).assign(intercept=seen["intercept"])
+    for kind, tests in {"observed": seen[_TEST], "predicted": prediction, "observed - predicted": gap}.items():
+        part = design.contrasts.assign(kind=kind).join(tests).assign(intercept=seen["intercept"])
         parts.append(_in_unit(part, design).drop(columns="intercept"))
     order = np.argsort(np.tile(np.arange(len(b)), len(parts)), kind="stable")
     return pd.concat(parts, ignore_index=True).iloc[order].reset_index(drop=True)
+
+
+def _unpredicted(design: Experiment, trials: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
+    """The `trials`, with their item's `prediction` taken off the response on the scale that is fitted."""
+    rows = trials.merge(items[["item", "condition", "prediction"]], on=["item", "condition"])
+    if design.outcome == "value":
+        return rows.assign(value=rows["value"] - rows["prediction"])
+    return rows.assign(value=rows["value"] / np.exp(rows["prediction"]))
 
 
 def _slopes(design: Experiment, trials: pd.DataFrame, group: str) -> list[str]:
