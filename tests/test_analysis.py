@@ -101,7 +101,9 @@ def two_systems(a, b, frames=None):
     return stats.paired(table, "system", cluster="frame" if frames else None).iloc[0]
 
 
-@pytest.mark.parametrize(("wins", "losses", "same"), [(1, 3, 2), (1, 7, 13), (1, 9, 11), (0, 0, 6), (6, 0, 0), (30, 0, 70)])
+@pytest.mark.parametrize(
+    ("wins", "losses", "same"), [(1, 3, 2), (1, 7, 13), (1, 9, 11), (0, 0, 6), (6, 0, 0), (30, 0, 70)]
+)
 def test_a_paired_difference_has_a_score_interval(wins, losses, same):
     """At each end, the score statistic is 1.96. Here its variance comes from a search of the likelihood."""
     row = two_systems([1] * wins + [0] * (losses + same), [0] * wins + [1] * losses + [0] * same)

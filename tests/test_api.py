@@ -31,7 +31,14 @@ MODULES = {
     for path in sorted((ROOT / "lib" / "inasmuch").rglob("*.py"))
 }
 # The examples of these read a public set.
-DOWNLOADING = ("corpora.suites.", "papers.anaphora.", "corpora.wikihow.", "papers.screening.", "papers.senses.")
+DOWNLOADING = (
+    "corpora.gum.",
+    "corpora.suites.",
+    "papers.anaphora.",
+    "corpora.wikihow.",
+    "papers.screening.",
+    "papers.senses.",
+)
 FLOORS = [  # as in docs/maintaining.md
     "errors provenance environment prose parsing",
     "_scoring tables",

@@ -51,7 +51,7 @@ class Weights:
         probabilities = pd.DataFrame(np.nan, scores.index, pd.Index(self.model.classes_, name="answer"))
         if len(complete):
             probabilities.loc[complete.index] = self.model.predict_proba(_centred(complete) / self.scale)
-        table = probabilities.stack(future_stack=True).rename("probability").reset_index()  # type: ignore[call-overload]
+        table = probabilities.stack(future_stack=True).rename("probability").reset_index()
         surprisal = -np.log(table["probability"].clip(lower=np.finfo(float).tiny))
         return table.assign(option=table["answer"], score=surprisal)
 

@@ -30,7 +30,7 @@ def uses(word: str | None = None, record: Record = None) -> pd.DataFrame:
     it was written), `start` (its offset there) and `relation`. A use that signals two relations has two rows with one
     id. A connective that is misspelt, or stands in two parts, is not listed. `record` is told the source.
 
-    >>> uses("while")["relation"].value_counts()["context-circumstance"]  # doctest: +SKIP
+    >>> uses("while")["relation"].value_counts()["context-circumstance"]
     np.int64(47)
     """
     files = sorted((downloads.fetch("gum") / "dep").glob("*.conllu"))

@@ -14,7 +14,7 @@ def marker_boxes(ranked: pd.DataFrame, passages: pd.DataFrame) -> Any:
     """A figure of each `marker`'s `centred` scores in `ranked`, with a panel for each `label` of the `passages`.
 
     `ranked` comes from `alternatives.rank`. A good marker lies left of 0 only in the panel of its own `function`. One
-    that lies left of 0 in every panel has a head start, whatever the passage.
+    that lies left of 0 in every panel has a head start, whatever the passage. Points beyond the whiskers are not drawn.
 
     >>> ranked = pd.DataFrame({"id": 1, "marker": ["so", "but"], "function": ["cause", "contrast"], "centred": [-1, 1]})
     >>> figure = marker_boxes(ranked, pd.DataFrame({"id": [1], "label": "cause"}))
@@ -27,7 +27,7 @@ def marker_boxes(ranked: pd.DataFrame, passages: pd.DataFrame) -> Any:
     look: dict[str, Any] = {"order": table["marker"].unique(), "hue_order": table["function"].unique()}
     for ax, label in zip(axes, labels, strict=True):
         rows = table[table["label"] == label]
-        sns.boxplot(rows, x="centred", y="marker", hue="function", fliersize=1.5, linewidth=0.7, ax=ax, **look)
+        sns.boxplot(rows, x="centred", y="marker", hue="function", showfliers=False, linewidth=0.7, ax=ax, **look)
         ax.axvline(0, color="0.1", linewidth=0.8)
         ax.set(title=f"{label} ({rows['id'].nunique()})", xlabel="", ylabel="")
         handles, names = ax.get_legend_handles_labels()
