@@ -146,7 +146,7 @@ def test_a_limited_context_reaches_the_scores_and_the_methods(run, scorer):
     expected = scorer.tokens("", " ".join(words["word"]), max_context=1)["surprisal"].sum()
     assert words["surprisal"].sum() == approx(expected, abs=1e-3)
     assert expected != approx(scorer.tokens("", " ".join(words["word"]))["surprisal"].sum(), abs=0.1)
-    assert "at most the 1 tokens before it" in table("methods.md")
+    assert "at most 1 of the tokens before it" in table("methods.md")
     with pytest.raises(InputError, match="whole number"):
         run("reading_times", **layout, context="none", max_context="few")
 

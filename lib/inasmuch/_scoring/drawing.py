@@ -27,6 +27,8 @@ class Reader:
     which is slow but right for any model.
     """
 
+    logits: torch.Tensor
+
     def __init__(self, model: Any, context: Sequence[int], keep: bool) -> None:
         self._model = model
         self._keep = keep
@@ -62,7 +64,7 @@ class Reader:
         output = self._model(input_ids=unread, attention_mask=mask, use_cache=self._keep, **options)
         if self._keep:
             self._past = output.cache
-        self.logits: torch.Tensor = output.logits[:, -1].float()
+        self.logits = output.logits[:, -1].float()
 
 
 class Sampler:
