@@ -366,4 +366,5 @@ def test_check_shows_any_table_or_study_as_the_model_will_read_it(capsys):
 def test_what_was_undone_is_counted_in_the_record_and_raises_no_warning(tmp_path, write, recwarn):
     items = write("text,options\nIt’s ___  Paris.,in|on\nWe’re ___ Rome.,in|on")
     record = json.loads(cells.run(tmp_path, "slot_study", items=str(items))("provenance.json"))
-    assert record["data"][0]["changed"] == {"unusual spaces": 1, "curly quotes": 2} and record["warnings"] == []
+    (read,) = [entry for entry in record["data"] if entry["name"] == "items.csv"]
+    assert read["changed"] == {"unusual spaces": 1, "curly quotes": 2} and record["warnings"] == []

@@ -61,9 +61,8 @@ def test_a_sweep_goes_on_past_a_failure_stacks_and_resumes(tmp_path, write, caps
     assert list(pd.read_csv(out / "headline.csv")["run_measure"]) == ["sum", "mean"]
     assert (out / "headline.png").is_file() and leads_somewhere(out / "index.html")
     report = (own / "report.html").read_text()
-    assert re.search(
-        r'All results</a></p><h1>Slot study on study.toml, with distilbert/distilgpt2</h1>\s*<div class="result', report
-    )
+    assert re.search(r'<h1>Slot study on study.toml, with distilbert/distilgpt2</h1>\s*<div class="result', report)
+    assert '<a href="../../index.html">' in report and "All results</a>" in report
 
     file.write_text(file.read_text().replace('"no/such-model", ', ""))
     assert sweep()[:2] == (0, 0)
