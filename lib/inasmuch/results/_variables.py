@@ -40,7 +40,7 @@ class Watch:
         if last and last._count < self._count and (is_set_up or last._cell == self._cell):
             self._set_aside(last)
         # What the cells above the set-up cell made. They may make again what has been set aside.
-        self._above = dict.fromkeys(last._above if last else ()) | self._data()
+        self._above: dict[str, Any] = dict.fromkeys(last._above if last else ()) | self._data()
         self._checksums = {name: _checksum(value) for name, value in self._above.items()}
         if "_ih" in namespace:
             namespace[_WATCH] = self
@@ -100,7 +100,7 @@ def _made_afresh(cells: list[str], old: set[str]) -> set[str]:
     made: set[str] = set()
     for cell in cells:
         try:
-            steps = dis.get_instructions(cell)
+            steps = dis.get_instructions(compile(cell, "<cell>", "exec"))
         except SyntaxError:  # such as a cell that awaits
             return made
         for step in steps:
