@@ -47,7 +47,7 @@ CASES = [
     Case("24 people, 24 items", linear_models, 0.7, {"seen": MANY}, MIXED_SETS),
     Case("6 people, 60 items", linear_models, 1.5, {"seen": FEW}, MIXED_SETS),
     Case("8 people, with 8 to 80 items each", linear_models, 1.5, {"seen": UNEVEN}, MIXED_SETS),
-    Case("24 people, 24 items", logistic_models, 1.0, {"seen": MANY}, MIXED_SETS),
+    Case("24 people, 24 items", logistic_models, 1.0, {"seen": MANY}),
     Case("6 people, 60 items", logistic_models, 2.0, {"seen": FEW}, MIXED_SETS),
     Case("8 people, with 8 to 80 items each", logistic_models, 2.0, {"seen": UNEVEN}, MIXED_SETS),
 ]

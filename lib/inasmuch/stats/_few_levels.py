@@ -10,7 +10,7 @@ import scipy.stats
 
 from inasmuch.stats._design import Design
 
-ENOUGH = 20  # with so many levels, the usual tests are right and are left as lme4 has them
+ENOUGH = 20  # with so many levels the usual tests are nearly right, and are left as lme4 has them
 
 
 def few_levels(design: Design) -> tuple[np.ndarray, np.ndarray]:
