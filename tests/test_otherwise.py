@@ -65,10 +65,11 @@ def test_a_word_processors_changes_are_undone_without_a_warning(write, recwarn):
     assert table["rhs"].item() == "it's bad." and not recwarn
 
 
-def test_unpunctuated_speech_is_split_with_a_warning(write):
-    with pytest.warns(InasmuchWarning, match="no punctuation comes before"):
-        table = passages.load(STUDY, write("we have to go otherwise we'll be late", "items.txt"))
-    assert table.loc[0, ["lhs", "rhs"]].tolist() == ["we have to go", "we'll be late"]
+def test_an_adverbial_inside_a_clause_is_not_split_at(write):
+    with pytest.raises(InputError, match="no punctuation comes before .* put a comma before it"):
+        passages.load(STUDY, write("we had an otherwise quiet day", "items.txt"))
+    table = passages.load(STUDY, write("we have to go, otherwise we'll be late", "items.txt"))
+    assert table.loc[0, ["lhs", "rhs"]].tolist() == ["we have to go,", "we'll be late"]
 
 
 def test_all_problems_are_reported_together_by_row(write):

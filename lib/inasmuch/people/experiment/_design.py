@@ -102,7 +102,7 @@ def load(
     if isinstance(corpus, str) and corpus == "made-up":
         named = {"by": by, "response": response, "factors": factors, "region": region, "fillers": fillers}
         refuse("The made-up example", **named, order=layout.pop("order", ""))
-        columns = _EXAMPLE_COLUMNS | {"critical": critical or "0"}
+        columns: dict[str, Any] = _EXAMPLE_COLUMNS | {"critical": critical or "0"}
         options: dict[str, Any] = {"reference": reference, "item": item, "between": between, "after": after}
         return load(_EXAMPLE, **columns, **options, keep=keep, log=log, record=record, **layout)
 

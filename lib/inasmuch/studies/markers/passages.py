@@ -215,7 +215,11 @@ def split(adverbial: str, language: Language, problems: Problems, row: object, t
         found = list(re.finditer(rf"({before})\s*[\"“]?{word}{after}", text, re.IGNORECASE))
         if len(found) == 1 and text[found[0].end() :].strip(".!? ") and text[: found[0].start()].strip():
             if before == _UNPUNCTUATED:
-                problems.doubt(row, f"no punctuation comes before {adverbial!r}. Check that it joins two clauses.")
+                problems.error(
+                    row,
+                    f"no punctuation comes before {adverbial!r}, so it may not join two clauses. If it does, put a "
+                    "comma before it, or use `lhs` and `rhs` columns.",
+                )
             return text[: found[0].end(1)], text[found[0].end() :]
         if found:
             break
