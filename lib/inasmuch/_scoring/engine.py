@@ -94,7 +94,9 @@ class Engine:
         """One forward pass over texts of one length."""
         length = len(batch[0].ids)
         needed = length - min(request.first for request in batch) + 1  # positions, counted from the end
-        options = passes.last_logits(self.model, needed) if needed < length else {}
+        options = {}
+        if needed < length and not passes.quantized(self.model):  # quantizing fewer positions would round differently
+            options = passes.last_logits(self.model, needed)
         with passes.evaluating(self.model):
             ids = torch.tensor([request.ids for request in batch], device=passes.input_device(self.model))
             logits = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, **options).logits
