@@ -3,6 +3,7 @@
 import cells
 import pandas as pd
 import pytest
+from conftest import SMALL
 from pytest import approx
 
 from inasmuch import studies
@@ -32,9 +33,9 @@ def pool(write, labels):
     return str(write(POOL, "pool.toml"))
 
 
-def test_the_chosen_study_labels_the_rest(write, tmp_path):
-    design = cells.run(tmp_path, "marker_design", study=pool(write, USES["label"].head(20)), most=2)
-    chosen = studies.load(tmp_path / "marker_design" / "study.toml")
+def test_the_chosen_study_labels_the_rest(run, write, tmp_path):
+    design = run("marker_design", study=pool(write, USES["label"].head(20)), model=SMALL, most=2)
+    chosen = studies.load(tmp_path / "out" / "marker_design" / "study.toml")
     assert {marker.name for marker in chosen.markers} == set(design("markers").query("chosen")["marker"])
     assert [marker.function for marker in chosen.markers] == ["cause", "time"] and chosen.in_place
     assert set(design("labels_needed")["labels"]) == {10} and set(design("accuracy")["n"]) == {20}
