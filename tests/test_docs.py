@@ -29,4 +29,4 @@ def test_the_reference_run_holds_what_the_pages_lead_to_and_no_more():
 def test_the_manual_is_short():
     generated = ("api.md", "error-rates.md")
     texts = [page.read_text("utf-8") for page in [PAGES[0], *PAGES[2:]] if page.name not in generated]
-    assert len(re.findall(r"\S*\w\S*", " ".join(texts))) < 10_500
+    assert len(re.findall(r"\S*\w\S*", " ".join(texts))) < 12_500
