@@ -86,13 +86,14 @@ def predicted_errors(random: np.random.Generator, effect: float, sizes: tuple[in
     design = replace(_design(*sizes), family="binomial")
     trials, fillers = (
         rows.assign(value=1.0 * (random.random(len(rows)) < expit((rows["expected"] - 500) / 100)))
-        for rows in _drawn(random, design, COST + effect, GAP, 2 * GAP * effect, 0)
+        for rows in _drawn(random, design, COST, GAP, 2 * GAP * effect, 0)
     )
     fit = notebook.filler_costs(fillers, "value", ["surprisal"], ["length"], "binomial")
     costs = fit[fit["term"].isin(["surprisal", "length"])]
     table = experiment.predicted(design, trials, trials.drop_duplicates("token"), costs).set_index("kind")
+    claimed = (COST - effect) * GAP / 100  # another cost would change the spread too, on which the ideal power rests
     return {
-        "Experiment: predicted log-odds, coverage": excludes(table.loc["predicted"], "b", COST * GAP / 100),
+        "Experiment: predicted log-odds, coverage": excludes(table.loc["predicted"], "b", claimed),
         "Experiment: observed minus predicted log-odds": tested(table.loc["observed - predicted"], "b"),
     }
 
