@@ -66,7 +66,7 @@ def test_a_word_processors_changes_are_undone_without_a_warning(write, recwarn):
 
 
 def test_an_adverbial_inside_a_clause_is_not_split_at(write):
-    with pytest.raises(InputError, match="no punctuation comes before .* put a comma before it"):
+    with pytest.raises(InputError, match=r"no punctuation comes before .* put a comma before it"):
         passages.load(STUDY, write("we had an otherwise quiet day", "items.txt"))
     table = passages.load(STUDY, write("we have to go, otherwise we'll be late", "items.txt"))
     assert table.loc[0, ["lhs", "rhs"]].tolist() == ["we have to go,", "we'll be late"]
